@@ -1,7 +1,11 @@
 """How kernels are compiled."""
 
+import hashlib
 import logging
+import re
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -14,21 +18,52 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Everything that lets loops vectorise, without the promise that numbers are finite.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 _COMMON = {"cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_ROOT = Path(__file__).parent.parent
+_IMPORT = re.compile(r"^\s*from (rtbss[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
 
 def kernel(function: Function) -> Function:
     """Compile `function`; it runs without the interpreter lock."""
-    return numba.njit(nogil=True, fastmath=_FAST_MATH, **_COMMON)(function)
+    return _compiled(function, nogil=True)
 
 
 def brief_kernel(function: Function) -> Function:
     """For microseconds of work per block: winning the lock back would take longer than the work."""
-    return numba.njit(fastmath=_FAST_MATH, **_COMMON)(function)
+    return _compiled(function, nogil=False)
 
 
 def step(function: Function) -> Function:
     """A part of other kernels, never called from Python, which makes it quicker to compile."""
     return register_jitable(fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True)(function)
+
+
+def _compiled(function: Function, nogil: bool) -> Function:
+    compiled = numba.njit(nogil=nogil, fastmath=_FAST_MATH, **_COMMON)(function)
+    # Numba watches only the kernel's own file, though steps and constants of others are compiled into it.
+    compiled._cache._cache_file._source_stamp = _fingerprint(Path(function.__code__.co_filename))
+    return compiled
+
+
+@cache
+def _fingerprint(file: Path) -> bytes:
+    """Changes with `file`, and with every source of ours that it imports, however indirectly."""
+    found, unread = {file}, [file]
+    while unread:
+        new = _imports(unread.pop()) - found
+        found |= new
+        unread += new
+    return hashlib.sha256(b"".join(each.read_bytes() for each in sorted(found))).digest()
+
+
+@cache
+def _imports(file: Path) -> set[Path]:
+    places = [
+        _ROOT.joinpath(*module.split("."), name)
+        for module, names in _IMPORT.findall(file.read_text("utf-8"))
+        for name in ["", *re.findall(r"\w+", names)]
+    ]
+    files = (each for place in places for each in (place.with_suffix(".py"), place / "__init__.py"))
+    return {each for each in files if each.exists()} - {_ROOT / "rtbss" / "__init__.py"}  # it only re-exports
 
 
 class _Announcer(event.Listener):

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from scipy.linalg import toeplitz
 from scipy.signal import lfilter
 
+from rtbss.algebra.lanes import COMPLEX, REAL, pack, unpack, zeros
 from rtbss.separators.room import likelihood, subspace
 from rtbss.separators.room.convolver import Convolver, Filters
 from rtbss.separators.room.direct import direct_sound
 from rtbss.separators.room.filters import fit_taps
-from rtbss.separators.room.lanes import COMPLEX, REAL, pack, unpack, zeros
 
 
 def normal(random, *shape):

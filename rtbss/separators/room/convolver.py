@@ -6,8 +6,8 @@ import numpy as np
 from rocket_fft import c2r, r2c
 from scipy import fft
 
+from rtbss.algebra.lanes import COMPLEX, WIDTH, as_complex, lanes, pack, zeros
 from rtbss.jit import brief_kernel, step
-from rtbss.separators.room.lanes import COMPLEX, WIDTH, as_complex, lanes, pack, zeros
 
 _FADE_PARTITIONS = 6
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft
 
-from rtbss.separators.room.lanes import WIDTH
+from rtbss.algebra.lanes import WIDTH
 
 _PADDING = 4
 

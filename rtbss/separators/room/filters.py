@@ -3,8 +3,7 @@
 import numpy as np
 from scipy import fft
 
-from rtbss.jit import kernel
-from rtbss.separators.room.lanes import (
+from rtbss.algebra.lanes import (
     COMPLEX,
     WIDTH,
     complex_matrix,
@@ -14,6 +13,7 @@ from rtbss.separators.room.lanes import (
     unpack,
     zeros,
 )
+from rtbss.jit import kernel
 from rtbss.separators.room.matrices import TINY, add_loading, whitener
 
 _LOADING = 1e-5

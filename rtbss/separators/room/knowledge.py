@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rtbss.algebra.lanes import WIDTH, unpack
 from rtbss.errors import RtbssError
-from rtbss.separators.room.lanes import WIDTH, unpack
 from rtbss.separators.room.options import Grid
 
 _LARGEST_TAP, _LARGEST_FACTOR = 1e4, 1e12

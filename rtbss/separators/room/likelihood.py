@@ -9,8 +9,7 @@ power, weight (frames, rows)  |y|², and the reciprocal of its modelled value
 
 import numpy as np
 
-from rtbss.jit import kernel, step
-from rtbss.separators.room.lanes import (
+from rtbss.algebra.lanes import (
     WIDTH,
     abs2,
     as_complex,
@@ -22,6 +21,7 @@ from rtbss.separators.room.lanes import (
     sqrt,
     total,
 )
+from rtbss.jit import kernel, step
 from rtbss.separators.room.matrices import TINY, inner, norm2
 
 _LEAST_VARIANCE = 1e-5

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from rtbss.algebra.lanes import abs2, as_complex, conj, real, sqrt
 from rtbss.jit import step
-from rtbss.separators.room.lanes import abs2, as_complex, conj, real, sqrt
 
 TINY = 1e-30
 

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import fft
 
+from rtbss.algebra import lanes
+from rtbss.algebra.lanes import COMPLEX, WIDTH
 from rtbss.jit import kernel
-from rtbss.separators.room import lanes
-from rtbss.separators.room.lanes import COMPLEX, WIDTH
 from rtbss.separators.room.options import Grid
 
 QUIET, BACKGROUND = -1, -2

@@ -7,8 +7,9 @@ with rows that may carry several sources.
 
 import numpy as np
 
-from rtbss.separators.room import lanes, likelihood, readings, subspace
-from rtbss.separators.room.lanes import COMPLEX, REAL
+from rtbss.algebra import lanes
+from rtbss.algebra.lanes import COMPLEX, REAL
+from rtbss.separators.room import likelihood, readings, subspace
 from rtbss.separators.room.matrices import TINY
 from rtbss.separators.room.memory import BACKGROUND, QUIET, Memory
 from rtbss.separators.room.priors import Priors

@@ -4,8 +4,8 @@ from typing import NamedTuple, Self
 
 from pydantic import Field
 
+from rtbss.algebra.lanes import WIDTH
 from rtbss.separators.base import Options
-from rtbss.separators.room.lanes import WIDTH
 
 OVERLAP = 3
 _PARTITION_S = 0.008

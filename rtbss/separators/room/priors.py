@@ -5,8 +5,8 @@ That tie is what keeps a talker the same talker from one band to the next.
 
 import numpy as np
 
+from rtbss.algebra.lanes import WIDTH
 from rtbss.jit import kernel
-from rtbss.separators.room.lanes import WIDTH
 from rtbss.separators.room.matrices import TINY
 from rtbss.separators.room.memory import Memory
 

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from rtbss.jit import kernel
-from rtbss.separators.room.lanes import (
+from rtbss.algebra.lanes import (
     WIDTH,
     as_complex,
     complex_matrix,
@@ -14,6 +13,7 @@ from rtbss.separators.room.lanes import (
     sqrt,
     total,
 )
+from rtbss.jit import kernel
 from rtbss.separators.room.likelihood import assume, fit_variances, project, scratch, weigh
 from rtbss.separators.room.matrices import TINY, covariance, inner, norm2
 

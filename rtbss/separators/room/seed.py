@@ -7,9 +7,9 @@ the corners. This uses all bins at once, so it cannot confuse the talkers from o
 
 import numpy as np
 
+from rtbss.algebra.lanes import abs2, complex_matrix, conj, imag, lanes, real_matrix, sqrt, total
 from rtbss.jit import kernel, step
 from rtbss.separators.room.direct import direct_sound
-from rtbss.separators.room.lanes import abs2, complex_matrix, conj, imag, lanes, real_matrix, sqrt, total
 from rtbss.separators.room.matrices import TINY, add_loading, covariance, inner, norm2, whitener
 from rtbss.separators.room.memory import Memory
 from rtbss.separators.room.options import OVERLAP

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from rtbss.jit import kernel
-from rtbss.separators.room.lanes import (
+from rtbss.algebra.lanes import (
     as_complex,
     complex_matrix,
     conj,
@@ -12,6 +11,7 @@ from rtbss.separators.room.lanes import (
     real_matrix,
     sqrt,
 )
+from rtbss.jit import kernel
 from rtbss.separators.room.matrices import add_loading, covariance, inner, norm2
 
 _SUBSPACE_STEPS = 3

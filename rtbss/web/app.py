@@ -9,6 +9,7 @@ from rtbss.errors import RtbssError
 from rtbss.web.access import HEADERS, Access
 from rtbss.web.control import Control
 from rtbss.web.desk import Desk
+from rtbss.web.live import Live
 from rtbss.web.metrics import Metrics
 from rtbss.web.streams import Streams
 
@@ -19,6 +20,7 @@ _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg"
 def build_app(desk: Desk, access: Access, max_listeners: int, trusted: set[object]) -> web.Application:
     """`trusted` holds the connections that are being served with a token."""
     control, streams = Control(desk, max_listeners), Streams(desk, max_listeners)
+    live = Live(desk, streams)
     public = [
         *_page_files(),
         web.get("/healthz", control.health),
@@ -26,7 +28,7 @@ def build_app(desk: Desk, access: Access, max_listeners: int, trusted: set[objec
     ]
     private = [
         web.get("/api/status", control.status),
-        web.get("/api/live", streams.live, allow_head=False),
+        web.get("/api/live", live.serve, allow_head=False),
         web.post("/api/{action}", control.act),
         web.get("/audio/{who}.{kind:wav|pcm}", streams.audio, allow_head=False),
     ]
@@ -53,6 +55,7 @@ def build_app(desk: Desk, access: Access, max_listeners: int, trusted: set[objec
 
     app = web.Application(middlewares=[guard], client_max_size=MAX_BODY_BYTES)
     app.on_response_prepare.append(add_headers)
+    app.cleanup_ctx.append(live.remember)
     app.add_routes(public + private)
     return app
 

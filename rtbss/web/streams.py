@@ -1,12 +1,10 @@
-"""Audio for clients: plain PCM or WAV for programs, and a WebSocket with everything for the page."""
+"""Audio for programs, as plain PCM or WAV."""
 
 import asyncio
 import io
 import socket
-import struct
-import time
 from collections.abc import Awaitable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, cast
 
 from aiohttp import web
@@ -15,15 +13,13 @@ from rtbss.audio import pcm
 from rtbss.audio.wav import WavWriter
 from rtbss.errors import RtbssError, suggest
 from rtbss.web.desk import Desk
-from rtbss.web.feed import Listener, Packet
+from rtbss.web.feed import Listener
 
 STUCK_S = 30
 """A client that takes nothing for this long loses its place."""
 _STREAM_BACKLOG_S = 10  # a recogniser may stop reading while it thinks
 _STREAM_GATHER_S = 0.04
-_PAGE_BACKLOG_S = 0.25  # a page would rather skip than lag
 _SOCKET_BUFFER = 1 << 16  # left alone, the system would hoard many seconds of audio for a slow client
-_STATUS_EVERY_S = 0.2
 _ENDLESS = b"\xff\xff\xff\xff"
 
 
@@ -45,7 +41,7 @@ class Streams:
                 "X-Audio-Format": f"{format}le; rate={samplerate}; channels={len(lanes)}",
             }
         )
-        with self._listening(request, _STREAM_BACKLOG_S) as listener:
+        with self.listening(request, _STREAM_BACKLOG_S) as listener:
             await response.prepare(request)
             if is_wav:
                 await response.write(_wav_header(samplerate, len(lanes), format))
@@ -56,35 +52,11 @@ class Streams:
                 packets = listener.take()
                 fitting = [p for p in packets if (p.samplerate, len(p.lanes)) == (samplerate, 1 + sources)]
                 last = listener.ended or len(fitting) < len(packets)
-                await _promptly(response.write(b"".join(p.interleaved(lanes, format) for p in fitting)))
+                await promptly(response.write(b"".join(p.interleaved(lanes, format) for p in fitting)))
         return response
 
-    async def live(self, request: web.Request) -> web.StreamResponse:
-        page = web.WebSocketResponse(compress=False, max_msg_size=1024, timeout=0.1)
-        with self._listening(request, _PAGE_BACKLOG_S) as listener:
-            await page.prepare(request)
-            async with asyncio.TaskGroup() as tasks:
-                sending = tasks.create_task(self._send_live(page, listener))
-                async for _ in page:  # a page says nothing but goodbye
-                    pass
-                sending.cancel()
-        return page
-
-    async def _send_live(self, page: web.WebSocketResponse, listener: Listener) -> None:
-        status_due = 0.0
-        while not listener.ended:
-            if time.monotonic() >= status_due:
-                status_due = time.monotonic() + _STATUS_EVERY_S
-                self._desk.locate()
-                await _promptly(page.send_json(self._desk.status()))
-            with suppress(TimeoutError):
-                await asyncio.wait_for(listener.ready.wait(), _STATUS_EVERY_S)
-            for packet in listener.take():
-                await _promptly(page.send_bytes(_for_page(packet)))
-        await page.close()
-
     @contextmanager
-    def _listening(self, request: web.Request, backlog_s: float) -> Iterator[Listener]:
+    def listening(self, request: web.Request, backlog_s: float) -> Iterator[Listener]:
         feed, transport = self._desk.feed, request.transport
         if len(feed.listeners) >= self._max_listeners or not transport:
             raise web.HTTPServiceUnavailable(
@@ -101,7 +73,7 @@ class Streams:
             feed.leave(listener)
 
 
-async def _promptly(sending: Awaitable[Any]) -> None:
+async def promptly(sending: Awaitable[Any]) -> None:
     async with asyncio.timeout(STUCK_S):
         await sending
 
@@ -127,10 +99,3 @@ def _wav_header(samplerate: int, channels: int, format: str) -> bytes:
     empty = io.BytesIO()
     WavWriter(cast(io.FileIO, empty), samplerate, channels, format)
     return b"RIFF" + _ENDLESS + empty.getvalue()[8:-4] + _ENDLESS
-
-
-def _for_page(packet: Packet) -> bytes:
-    """The number of lanes, a bit for each talker who is speaking, the start, then one lane after another."""
-    speaking = sum(active << talker for talker, active in enumerate(packet.active))
-    header = struct.pack("<HHd", len(packet.lanes), speaking, packet.start)
-    return header + pcm.encode(packet.lanes, "f32")

@@ -58,12 +58,12 @@ export class Connection extends EventTarget {
     this.#expectMore();
     if (typeof data === "string") return this.#emit("status", JSON.parse(data));
     // The number of lanes, a bit for each talker who is speaking, the start, then one lane after another.
-    const [count, speaking] = new Uint16Array(data, 0, 2);
-    const samples = new Float32Array(data, 12);
+    const [count, speaking] = [1 + new Int32Array(data, 8, 1)[0], 3];
+    const samples = new Float32Array(data, 8 + 4 * count);
     const frames = samples.length / count;
     this.#emit("audio", {
       speaking,
-      start: new DataView(data).getFloat64(4, true),
+      start: new DataView(data).getFloat64(0, true),
       lanes: Array.from({ length: count }, (_, lane) => samples.subarray(lane * frames, (lane + 1) * frames)),
     });
   }

@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from playwright.sync_api import sync_playwright
 
-from rtbss.lab.activity import RttmOutput, Timeline
-from rtbss.lab.report import ReportOutput
 from rtbss.lab.simulate import by_matrix
 from rtbss.lab.voices import voices
+from rtbss.reports.activity import RttmOutput, Timeline
+from rtbss.reports.report import ReportOutput
 
 RATE = 16000
 TURNS = [(1, 3, 0), (2, 5, 1), (6, 8, 0)]

@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from rtbss.errors import RtbssError
 
 READ_WAIT_S = 0.05
+MAX_REFERENCES = 2
 
 
 class DeviceUnavailable(RtbssError):
@@ -17,13 +18,16 @@ class DeviceUnavailable(RtbssError):
 
 
 class Input(ABC):
-    """A source of float32 blocks, shaped (frames, channels)."""
+    """A source of float32 blocks, shaped (frames, channels + references)."""
 
     name: str
     samplerate: int
     channels: int
+    """How many microphones."""
     chosen: Sequence[int]
-    """For each of our channels, its number on the device or in the file."""
+    """For each microphone, its number on the device or in the file."""
+    references = 0
+    """How many columns after the microphones carry what the loudspeakers play."""
     frames: int | None = None
     """The length, when it is known."""
     paths: tuple[Path, ...] = ()
@@ -60,7 +64,23 @@ class Input(ABC):
         self.close()
 
     def _nothing(self) -> np.ndarray:
-        return np.empty((0, self.channels), np.float32)
+        return np.empty((0, self.channels + self.references), np.float32)
+
+
+class NamedTurn(NamedTuple):
+    """A stretch of one person's speech, in seconds from the start of the output that is told of it."""
+
+    start_s: float
+    end_s: float
+    talker: int
+    output: int | None = None
+    name: str | None = None
+    generation: int = 0
+    """Goes up when ids lose their meaning, as after a reset."""
+
+    @property
+    def label(self) -> str:
+        return f"talker{self.talker}" + (f".{self.generation}" if self.generation else "")
 
 
 class Output(ABC):
@@ -76,6 +96,8 @@ class Output(ABC):
     keeps_time = False
     """Whether dropped audio is replaced by silence of the same length."""
     connected = True
+    problem: str | None = None
+    """Why it is not connected."""
     clipped = 0
     """Samples that were beyond full scale, and were held at it."""
     dropouts = 0
@@ -91,6 +113,9 @@ class Output(ABC):
     @abstractmethod
     def write(self, block: np.ndarray) -> None:
         """May block. An exception ends this output, and no other."""
+
+    def note(self, turn: NamedTurn) -> None:  # noqa: B027
+        """Hear of a turn that has ended, on the thread that writes."""
 
     def close(self) -> None:  # noqa: B027
         """Finish. Also called when `open` was not, or failed."""
@@ -110,3 +135,18 @@ def choose_channels(name: str, available: int, wanted: Sequence[int] | None) -> 
     if beyond := [channel for channel in wanted if not 0 <= channel < available]:
         raise RtbssError(f"{name} has no channel {beyond[0]}: its channels are 0 to {available - 1}")
     return list(wanted)
+
+
+def choose_microphones(
+    name: str, available: int, channels: Sequence[int] | None, references: Sequence[int] | None
+) -> tuple[list[int], list[int]]:
+    """The microphones and the references. Unless `channels` says otherwise, what is no reference is one."""
+    references = choose_channels(name, available, references or ())
+    if len(references) > MAX_REFERENCES:
+        raise RtbssError(f"{len(references)} references are too many: name at most {MAX_REFERENCES}")
+    if both := [channel for channel in channels or () if channel in references]:
+        raise RtbssError(f"channel {both[0]} is named as both a microphone and a reference: choose one")
+    microphones = [each for each in choose_channels(name, available, channels) if each not in references]
+    if not microphones:
+        raise RtbssError(f"every channel of {name} is named as a reference: leave one as the microphone")
+    return microphones, references

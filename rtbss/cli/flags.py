@@ -27,6 +27,15 @@ Channels = Annotated[
     str | None,
     typer.Option("--channels", "-c", metavar="LIST", help="The microphones, from 0, as in 1,2,3,4 or 1-4."),
 ]
+Reference = Annotated[
+    str | None,
+    typer.Option(
+        "--reference",
+        metavar="SOURCE",
+        help="What the loudspeakers play, to cancel its echo: channels of the input, as in 4,5; "
+        "a second file or, when live, another device; or none.",
+    ),
+]
 Set = Annotated[
     list[str] | None,
     typer.Option(
@@ -98,6 +107,19 @@ def numbers(text: str | None, flag: str = "--channels") -> list[int] | None:
             raise RtbssError(f"{flag} {text}: give numbers from 0, as in 1,2,3,4 or 1-4")
         found += span
     return found
+
+
+def reference(text: str | None, kind: str) -> dict[str, Any] | None:
+    """The settings' input.reference. What is no list of channels names a `kind`: a file or a device."""
+    if text is None:
+        return None
+    if text.strip().lower() == "none":
+        return {"channels": []}
+    if re.fullmatch(r"[-0-9, ]*", text):
+        return {"channels": numbers(text, "--reference")}
+    if picked := re.fullmatch(r"(.+)@([-0-9, ]+)", text):
+        return {kind: picked[1], "channels": numbers(picked[2], "--reference")}
+    return {kind: text}
 
 
 def options(assignments: list[str] | None) -> dict[str, str]:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from rtbss.audio.base import Input
 from rtbss.engine.ports import Route
-from rtbss.lab.activity import RttmOutput
-from rtbss.lab.report import ReportOutput
+from rtbss.reports.activity import RttmOutput
+from rtbss.reports.report import ReportOutput
 
 
 def review_routes(

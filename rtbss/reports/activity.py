@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtbss.lab.text_output import TextOutput
+from rtbss.reports.text_output import TextOutput
 from rtbss.separators.activity import ActivityMeter
 
 

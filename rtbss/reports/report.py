@@ -11,9 +11,9 @@ import numpy as np
 import soundfile
 
 from rtbss.audio.writing import explained
-from rtbss.lab.activity import Timeline, Turn
-from rtbss.lab.spectrogram import TOP_HZ, Spectrograms
-from rtbss.lab.text_output import TextOutput
+from rtbss.reports.activity import Timeline, Turn
+from rtbss.reports.spectrogram import TOP_HZ, Spectrograms
+from rtbss.reports.text_output import TextOutput
 from rtbss.separators.health import make_finite
 
 _PAGE = Path(__file__).with_name("report.html")

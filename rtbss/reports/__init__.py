@@ -1,0 +1,1 @@
+"""Outputs that describe the audio, instead of carrying it."""

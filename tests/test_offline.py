@@ -12,7 +12,6 @@ import rtbss
 from rtbss import offline
 from rtbss.lab.demo import demo_scene
 from rtbss.lab.voices import voices
-from rtbss.offline import rehearsed
 from rtbss.offline.recording import Recording
 
 MATRIX_METHODS = ["block-likelihood", "mutual-information", "tfd", "sobi"]
@@ -127,7 +126,7 @@ class Late(rtbss.Separator):
 @pytest.mark.parametrize("frames", [0, 20, 500])
 def test_a_plug_ins_latency_is_taken_out(frames):
     mix = np.random.default_rng(0).standard_normal((frames, 2)).astype(np.float32)
-    blocks = rehearsed.separate_stream(lambda: np.array_split(mix, 11), Late(2, RATE))
+    blocks = offline.separate_stream(lambda: np.array_split(mix, 11), 2, RATE, Late)
     assert np.array_equal(np.concatenate([mix[:0], *blocks]), mix)
 
 

@@ -1,35 +1,25 @@
 """Separation of whole recordings: learn first, so that the opening is as clean as the rest."""
 
-import logging
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rtbss import limits
-from rtbss.algebra import delays
-from rtbss.algebra.scale import heard_at
 from rtbss.errors import RtbssError, suggest
-from rtbss.offline import rehearsed
-from rtbss.offline.recording import Read, Recording
-from rtbss.offline.variances import BlockLikelihood, MutualInformation
-from rtbss.offline.whitened import Sobi, TimeFrequency
+from rtbss.offline.matrix import MATRIX_METHODS, FixedMatrix, find_demixing
+from rtbss.offline.recording import Recording
+from rtbss.offline.separation import Separation
 from rtbss.separators import registry
-from rtbss.separators.base import Separator
+from rtbss.separators.directions import Positions
+from rtbss.separators.registry import Method
+from rtbss.separators.samples import Read, as_samples
 
-log = logging.getLogger(__name__)
-
-MATRIX_METHODS: dict[str, type[BlockLikelihood | MutualInformation | TimeFrequency | Sobi]] = {
-    "block-likelihood": BlockLikelihood,
-    "mutual-information": MutualInformation,
-    "tfd": TimeFrequency,
-    "sobi": Sobi,
-}
-"""The methods that find one matrix for the whole recording, real or complex. Each class holds its options."""
+Sources = int | Literal["auto"] | None
+"""Without a number: one output for each person if the method can count them, and otherwise its default."""
 
 _BLOCK = 1 << 15
-_FEWEST_FRAMES = 32  # to learn anything from
 
 
 def methods() -> list[str]:
@@ -37,20 +27,28 @@ def methods() -> list[str]:
     return sorted({*registry.methods(), *MATRIX_METHODS})
 
 
-def check(method: str, channels: int, sources: int | None, options: Mapping[str, Any]) -> int:
-    """Refuse what cannot work, and return the number of outputs."""
-    if method not in methods():
+def check(
+    method: Method, channels: int, sources: Sources, options: Mapping[str, Any], references: int = 0
+) -> int | None:
+    """Refuse what cannot work. Returns the number of outputs, or None if the recording will decide it."""
+    if isinstance(method, str) and method not in methods():
         raise RtbssError(f"unknown method '{method}': {suggest(method, methods())}")
-    if method in MATRIX_METHODS:
-        MATRIX_METHODS[method].parse(options)
-        return Separator.count_sources(channels, sources)
-    separator = registry.find(method)
-    separator.Options.parse(options)
-    return separator.count_sources(channels, sources)
+    matrix = MATRIX_METHODS.get(method) if isinstance(method, str) else None
+    separator = FixedMatrix if matrix else registry.find(method)
+    (matrix or separator.Options).parse(options)
+    wanted = None if sources == "auto" else sources
+    count = separator.count_sources(channels, wanted, references)
+    return None if wanted is None and separator.finds_talkers else count
 
 
 def separate(
-    mix: ArrayLike, samplerate: int, method: str = "room", sources: int | None = None, **options: Any
+    mix: ArrayLike,
+    samplerate: int,
+    method: Method = "room",
+    sources: Sources = None,
+    *,
+    references: int = 0,
+    **options: Any,
 ) -> np.ndarray:
     """The sources in a (frames, channels) recording: float32 (frames, sources), aligned with it.
 
@@ -62,15 +60,24 @@ def separate(
     (8000, 2)
     """
     mix = _checked(mix, samplerate)
-    sources = check(method, mix.shape[1], sources, options)
-    if np.iscomplexobj(mix) and method not in MATRIX_METHODS:
-        raise RtbssError(
-            f"method '{method}' takes real audio: for complex signals, use {', '.join(MATRIX_METHODS)}"
+    channels = mix.shape[1] - limits.whole(references, "references")
+    if np.iscomplexobj(mix):
+        check(method, channels, sources, options, references)
+        if not isinstance(method, str) or method not in MATRIX_METHODS or references:
+            raise RtbssError(
+                f"method '{method}' takes real audio: for complex signals, use {', '.join(MATRIX_METHODS)}, "
+                "without references"
+            )
+        demixing = identify(mix, samplerate, method, sources, **options)
+        blocks = Recording(_reader(mix), channels, samplerate).blocks()
+        return np.vstack(
+            [np.empty((0, len(demixing))), *(b @ demixing.T for b in blocks)], dtype=np.complex64
         )
-    out = np.empty((len(mix), sources), np.complex64 if np.iscomplexobj(mix) else np.float32)
-    read = _reader(mix if method in MATRIX_METHODS else mix.astype(np.float32, copy=False))
-    done = 0
-    for block in _stream(read, mix.shape[1], samplerate, method, sources, options):
+    stream = separate_stream(
+        _reader(mix), channels, samplerate, method, sources, references=references, **options
+    )
+    out, done = np.empty((len(mix), stream.sources), np.float32), 0
+    for block in stream:
         out[done : done + len(block)] = block
         done += len(block)
     return out
@@ -80,17 +87,40 @@ def separate_stream(
     read: Read,
     channels: int,
     samplerate: int,
-    method: str = "room",
-    sources: int | None = None,
+    method: Method = "room",
+    sources: Sources = None,
+    *,
+    references: int = 0,
+    positions: Positions | None = None,
+    channel_numbers: Sequence[int] | None = None,
     **options: Any,
-) -> Iterator[np.ndarray]:
-    """`separate` in bounded memory. Each call of `read` gives the recording's float32 blocks afresh."""
+) -> Separation:
+    """`separate` in bounded memory, with turns and talkers. It returns after the method's first pass.
+
+    Each call of `read` gives the recording's blocks afresh: `channels` microphones, then the references.
+    """
     limits.check_samplerate(samplerate)
-    return _stream(read, channels, samplerate, method, check(method, channels, sources, options), options)
+    count = check(method, channels, sources, options, references)
+    array: dict[str, Any] = {
+        "references": references,
+        "positions": positions,
+        "channel_numbers": channel_numbers,
+    }
+
+    def samples() -> Iterator[np.ndarray]:
+        return (as_samples(block, channels + references) for block in read())
+
+    if isinstance(method, str) and method in MATRIX_METHODS:
+        fixed = FixedMatrix(channels, samplerate, count, **array)
+        recording = Recording(lambda: (block[:, :channels] for block in samples()), channels, samplerate)
+        fixed.demixing = find_demixing(recording, MATRIX_METHODS[method].parse(options), fixed.sources)
+        return Separation(samples, fixed)
+    separator = registry.find(method).for_recording(samples, channels, samplerate, count, **array, **options)
+    return Separation(samples, separator)
 
 
 def identify(
-    mix: ArrayLike, samplerate: int, method: str, sources: int | None = None, **options: Any
+    mix: ArrayLike, samplerate: int, method: str, sources: Sources = None, **options: Any
 ) -> np.ndarray:
     """The (sources, channels) matrix B, in double precision, for which `separate` gives `mix @ B.T`."""
     if method not in MATRIX_METHODS:
@@ -98,8 +128,9 @@ def identify(
             f"'{method}' is not a method with one fixed matrix: {suggest(method, MATRIX_METHODS)}"
         )
     mix = _checked(mix, samplerate)
-    sources = check(method, mix.shape[1], sources, options)
-    return _demixing(Recording(_reader(mix), mix.shape[1], samplerate), method, sources, options)
+    count = check(method, mix.shape[1], sources, options) or mix.shape[1]
+    recording = Recording(_reader(mix), mix.shape[1], samplerate)
+    return find_demixing(recording, MATRIX_METHODS[method].parse(options), count)
 
 
 def _checked(mix: ArrayLike, samplerate: int) -> np.ndarray:
@@ -117,40 +148,3 @@ def _checked(mix: ArrayLike, samplerate: int) -> np.ndarray:
 
 def _reader(mix: np.ndarray) -> Read:
     return lambda: (mix[start : start + _BLOCK] for start in range(0, len(mix), _BLOCK))
-
-
-def _stream(
-    read: Read, channels: int, samplerate: int, method: str, sources: int, options: Mapping[str, Any]
-) -> Iterator[np.ndarray]:
-    if method in MATRIX_METHODS:
-        recording = Recording(read, channels, samplerate)
-        demixing = _demixing(recording, method, sources, options)
-        for block in recording.blocks():
-            yield (block @ demixing.T).astype(np.complex64 if np.iscomplexobj(block) else np.float32)
-    elif method == "room":
-        from rtbss.separators.room.lookahead import separate_stream as look_ahead
-
-        yield from look_ahead(read, channels, samplerate, sources, **options)
-    else:
-        separator = registry.create(
-            method, channels=channels, samplerate=samplerate, sources=sources, **options
-        )
-        yield from rehearsed.separate_stream(read, separator)
-
-
-def _demixing(recording: Recording, method: str, sources: int, options: Mapping[str, Any]) -> np.ndarray:
-    """The method's rows for the loudest sources, as the first live microphone hears them."""
-    powers = recording.covariance.diagonal().real
-    if recording.frames < _FEWEST_FRAMES or powers.max() <= 1e-12 * np.abs(recording.mean).max() ** 2:
-        return np.eye(sources, recording.channels)
-    if not np.iscomplexobj(recording.covariance):
-        length = recording.span(delays.EXCERPT_MS, _FEWEST_FRAMES)
-        if delays.has_delays(np.concatenate(list(recording.windows(length, length, 2 * delays.EXCERPTS)))):
-            log.warning("%s", delays.ADVICE)
-
-    basis = MATRIX_METHODS[method].parse(options).identify(recording, sources)
-    basis /= np.linalg.norm(basis, axis=1, keepdims=True)
-    gains = np.ones(len(basis), basis.dtype)
-    heard_at(np.ascontiguousarray(np.linalg.pinv(basis)), int(np.argmax(powers > 1e-6 * powers.max())), gains)
-    basis *= gains[:, None]
-    return basis[np.argsort(-(basis @ recording.covariance @ basis.conj().T).diagonal().real)[:sources]]

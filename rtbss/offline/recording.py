@@ -1,12 +1,11 @@
 """A recording that is read again and again, a little at a time."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-Read = Callable[[], Iterable[np.ndarray]]
-"""Gives the recording's (frames, channels) blocks afresh at each call."""
+from rtbss.separators.samples import Read
 
 _LARGEST = 1e10
 _BATCH = 1 << 18  # numbers in each batch of windows

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from rtbss.algebra.pham import joint_diagonalize
 from rtbss.offline.recording import Recording
-from rtbss.separators.base import Options
+from rtbss.separators.options import Options
 
 
 class BlockLikelihood(Options):

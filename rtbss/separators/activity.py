@@ -3,6 +3,7 @@
 import numpy as np
 
 from rtbss.jit import brief_kernel
+from rtbss.separators.talkers import Turn
 
 STEP_S = 0.032
 _READINGS_PER_S = 4000  # a level needs only a sample of the frames
@@ -20,7 +21,9 @@ class ActivityMeter:
     def __init__(self, sources: int, samplerate: int) -> None:
         self._stride = max(1, samplerate // _READINGS_PER_S)
         self.step = round(STEP_S * samplerate)
-        self._position = 0
+        self._samplerate = samplerate
+        self._position = self._steps = 0
+        self._since: dict[int, int] = {}
         self._outputs = np.zeros((4, sources))
         self._loudness = np.zeros(2)
 
@@ -35,6 +38,28 @@ class ActivityMeter:
             talkers, self._position, self.step, self._stride, self._outputs, self._loudness, decisions
         )
         return decisions
+
+    def follow(self, talkers: np.ndarray, latency: int) -> list[Turn]:
+        """The turns that end within float32 `talkers`, which are `latency` frames behind the input."""
+        ended = []
+        for decision in self.update(talkers).tolist():
+            for talker, speaking in enumerate(decision):
+                if speaking:
+                    self._since.setdefault(talker, self._steps * self.step)
+                elif talker in self._since:
+                    ended.append(self._end(talker, self._steps * self.step, latency))
+            self._steps += 1
+        return ended
+
+    def conclude(self, latency: int) -> list[Turn]:
+        """End the open turns."""
+        self._outputs[_HOLD] = 0
+        now = self._steps * self.step + self._position
+        return [self._end(talker, now, latency) for talker in list(self._since)]
+
+    def _end(self, talker: int, frame: int, latency: int) -> Turn:
+        start = self._since.pop(talker)
+        return Turn((start - latency) / self._samplerate, (frame - latency) / self._samplerate, talker)
 
 
 @brief_kernel

@@ -1,50 +1,46 @@
 """The contract that every on-line separator keeps, and the guards written once around them all."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pydantic
 from numpy.typing import ArrayLike
 
 from rtbss import limits
-from rtbss.errors import RtbssError, suggest
+from rtbss.errors import RtbssError
 from rtbss.separators.activity import ActivityMeter
+from rtbss.separators.dc import OffsetRemover
+from rtbss.separators.directions import Compass, Positions
 from rtbss.separators.health import ChannelMonitor, make_finite
+from rtbss.separators.options import Options
+from rtbss.separators.samples import Read, as_samples
+from rtbss.separators.talkers import Talker, Turn
 
-
-class Options(pydantic.BaseModel):
-    """A method's options. Times are in seconds or milliseconds, so that they hold at any sample rate."""
-
-    model_config = pydantic.ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
-    )
-
-    @classmethod
-    def parse(cls, options: Mapping[str, Any]) -> Self:
-        try:
-            return cls(**options)
-        except pydantic.ValidationError as error:
-            mistake = error.errors()[0]
-            name = ".".join(map(str, mistake["loc"]))
-            if mistake["type"] == "extra_forbidden":
-                raise RtbssError(f"unknown option '{name}': {suggest(name, cls.model_fields)}") from None
-            reason = mistake["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-            raise RtbssError(f"option {name}={mistake['input']!r}: {reason}" if name else reason) from None
+_MOST_TURNS = 10_000  # kept for a caller who never asks
+_REHEARSAL_S, _MOST_REHEARSALS = 30, 8
 
 
 class Separator(ABC):
     """Blocks of microphone frames in, as many frames of sources out, `latency` frames later.
 
     A method fills in `prepare` and `separate`, and may override the hooks below them.
-    One thread at a time may call a separator's methods. Any may read its attributes and `steering()`.
+    One thread at a time may call a separator's methods. Any may read its attributes.
     """
 
     Options: ClassVar[type[Options]] = Options
     default_sources: ClassVar[int | None] = None
     """None means as many as there are channels."""
     max_sources: ClassVar[int] = limits.MAX_CHANNELS
+    underdetermined: ClassVar[bool] = False
+    """Whether there may be more outputs than microphones, and a lone microphone beside a reference."""
+    finds_talkers: ClassVar[bool] = False
+    """Whether the method itself tells who speaks: it overrides `talkers` and `end_open_turns`, calls
+    `end_turn`, and counts the people in `for_recording`. Otherwise the outputs' levels decide."""
+    removes_dc: ClassVar[bool] = False
+    """Whether `separate` gets the microphones without their DC offsets."""
 
     latency = 0
     """All look-ahead and buffering, in frames."""
@@ -52,6 +48,14 @@ class Separator(ABC):
     """While true, audio flows and nothing is learned."""
     late_updates = 0
     """How often, with `realtime`, audio went on without waiting for the learner."""
+    warns = True
+    """Whether faulty channels are logged. A first pass over a recording leaves that to the second."""
+
+    # For `separate` to read, about the block in hand.
+    echo: np.ndarray | None = None
+    """The loudspeakers' sound that was taken out of it, in its shape. None without references."""
+    flushing = False
+    """Whether it is the silence with which `flush` pushes the last frames out."""
 
     def __init__(
         self,
@@ -60,15 +64,23 @@ class Separator(ABC):
         sources: int | None = None,
         *,
         realtime: bool = False,
+        references: int = 0,
+        positions: Positions | None = None,
+        channel_numbers: Sequence[int] | None = None,
         **options: Any,
     ) -> None:
         limits.check_samplerate(samplerate)
-        self.sources = self.count_sources(channels, sources)
-        self.channels, self.samplerate = channels, int(samplerate)
+        self.sources = self.count_sources(channels, sources, references)
+        self.channels, self.references, self.samplerate = int(channels), int(references), int(samplerate)
         self.options: Any = self.Options.parse(options)
-        self.channel_numbers: Sequence[int] = range(channels)
+        if positions is not None and len(positions) != channels:
+            raise RtbssError(
+                f"there are {len(positions)} positions for {channels} microphones: give one each"
+            )
+        self.positions, self.compass = positions, None if positions is None else Compass(positions)
+        self.channel_numbers = range(channels) if channel_numbers is None else channel_numbers
         """What messages call the channels, when they were picked from a larger input."""
-        self.realtime = False
+        self.realtime = self._closed = False
         self.reset()
         if realtime:
             self._rehearse()
@@ -76,19 +88,115 @@ class Separator(ABC):
             self.reset()
 
     @classmethod
-    def count_sources(cls, channels: int, sources: int | None) -> int:
-        """How many outputs there will be; refuses a count that cannot work."""
-        limits.check_channels(channels)
+    def count_sources(cls, channels: int, sources: int | str | None, references: int = 0) -> int:
+        """How many outputs a stream will have; refuses a count that cannot work."""
+        channels, references = limits.whole(channels, "channels"), limits.whole(references, "references")
+        limits.check_references(references)
+        if not (cls.underdetermined and channels == 1 and references):
+            limits.check_channels(channels)
         if sources is None:
-            return cls.default_sources or channels
-        if not 1 <= sources <= cls.max_sources:
-            raise RtbssError(f"cannot separate {sources} sources: ask for 1 to {cls.max_sources}")
-        if sources > channels:
+            return min(cls.default_sources or channels, channels)
+        if sources == "auto":
             raise RtbssError(
-                f"cannot separate {sources} sources from {channels} channels: "
+                "a stream's outputs are fixed before anyone speaks, so 'auto' is for recordings: "
+                "give a number of sources, or use `separate`"
+            )
+        count = limits.whole(sources, "sources")
+        if not 1 <= count <= cls.max_sources:
+            raise RtbssError(f"cannot separate {count} sources: ask for 1 to {cls.max_sources}")
+        if count > channels and not cls.underdetermined:
+            raise RtbssError(
+                f"cannot separate {count} sources from {channels} channels: "
                 f"ask for at most {channels}, or add microphones"
             )
-        return sources
+        return count
+
+    # What a program calls
+
+    def process(self, block: ArrayLike) -> np.ndarray:
+        """Separate any number of frames. The result does not depend on how the stream is cut into blocks."""
+        if self._closed:
+            raise RtbssError("the separator is closed: create a new one")
+        frames = as_samples(block, self.channels + self.references)
+        out, done = np.empty((len(frames), self.sources), np.float32), 0
+        while done < len(frames):
+            piece = self._monitor.admit(
+                np.require(frames[done : done + self.samplerate, : self.channels], requirements="CW")
+            )
+            if self.removes_dc:
+                self._offsets.apply(piece)
+            talkers = self.separate(piece)
+            if np.shape(talkers) != (len(piece), self.sources):
+                raise RtbssError(
+                    f"{type(self).__name__}.separate gave the shape {np.shape(talkers)}, "
+                    f"and must give (frames, sources), here {len(piece), self.sources}"
+                )
+            out[done : done + len(piece)] = talkers
+            self._monitor.review(self.channel_numbers if self.warns else None)
+            done += len(piece)
+        make_finite(out, out)
+        if not self.finds_talkers:
+            for turn in self._activity.follow(out, self.latency):
+                self.end_turn(turn)
+        self._frames += 0 if self.flushing else len(frames)
+        return out
+
+    def flush(self) -> np.ndarray:
+        """End the stream: give the last `latency` frames, and end the open turns."""
+        self.flushing = True
+        try:
+            out = self.process(np.zeros((self.latency, self.channels + self.references), np.float32))
+            self.end_open_turns()
+        finally:
+            self.flushing = False
+        self._frames += self.latency
+        return out
+
+    def turns(self) -> list[Turn]:
+        """The turns that have ended since the last call. Their clock starts again at `reset`."""
+        return [self._turns.popleft() for _ in range(len(self._turns))]
+
+    def reset(self) -> None:
+        """Forget everything heard and learned, and learn again even if frozen."""
+        self._monitor = ChannelMonitor(self.channels, self.samplerate)
+        self._offsets = OffsetRemover(self.channels, self.samplerate)
+        self._activity = ActivityMeter(self.sources, self.samplerate)
+        self._turns: deque[Turn] = deque(maxlen=_MOST_TURNS)
+        self._frames, self._top_s, self.frozen = 0, 0.0, False
+        self.prepare()
+
+    def close(self) -> None:
+        """A method that starts a thread extends this, to stop it."""
+        self._closed = True
+
+    @property
+    def talkers(self) -> tuple[Talker, ...]:
+        """Everyone heard so far. Unless the method finds talkers, there is one for each output."""
+        return tuple(Talker(k, k, speaking) for k, speaking in enumerate(self._activity.active.tolist()))
+
+    @property
+    def active(self) -> np.ndarray:
+        """For each output, whether its talker is speaking now."""
+        speaking = {talker.output for talker in self.talkers if talker.speaking}
+        return np.array([output in speaking for output in range(self.sources)])
+
+    @property
+    def faults(self) -> dict[int, str]:
+        """The channels that are of no use now, each with the reason."""
+        return self._monitor.faults
+
+    @property
+    def usable(self) -> list[int]:
+        """The channels to listen to; never none. It changes only between two calls of `separate`."""
+        return self._monitor.usable
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    # What a method fills in, or calls
 
     @abstractmethod
     def prepare(self) -> None:
@@ -98,38 +206,35 @@ class Separator(ABC):
     def separate(self, block: np.ndarray) -> np.ndarray:
         """(frames, sources) from finite, contiguous float32 (frames, channels): 1 frame to 256 ms of them."""
 
-    def process(self, block: ArrayLike) -> np.ndarray:
-        """Separate any number of frames. The result does not depend on how the stream is cut into blocks."""
-        frames = self._checked(block)
-        out = np.empty((len(frames), self.sources), np.float32)
-        done = 0
-        while done < len(frames):
-            piece = self._monitor.admit(frames[done:])
-            out[done : done + len(piece)] = self.separate(piece)
-            self._monitor.review(self.channel_numbers)
-            done += len(piece)
-        make_finite(out, out)
-        self._activity.update(out)
-        return out
+    def end_turn(self, turn: Turn) -> None:
+        """Report a turn, timed from the first frame since `prepare`. It is cut to the input's length."""
+        last_s = self._frames / self.samplerate if self.flushing else np.inf
+        start_s, end_s = max(turn.start_s, self._top_s), min(turn.end_s, last_s)
+        if end_s > start_s:
+            self._turns.append(Turn(start_s - self._top_s, end_s - self._top_s, turn.talker))
 
-    def reset(self) -> None:
-        """Forget everything heard and learned."""
-        self._monitor = ChannelMonitor(self.channels, self.samplerate)
-        self._activity = ActivityMeter(self.sources, self.samplerate)
-        self.prepare()
+    def end_open_turns(self) -> None:
+        """Called by `flush`, after the last frame."""
+        for turn in self._activity.conclude(self.latency):
+            self.end_turn(turn)
 
-    def close(self) -> None:  # noqa: B027
-        """Stop any thread that the method started."""
+    @classmethod
+    def for_recording(
+        cls, read: Read, channels: int, samplerate: int, sources: int | None, **arguments: Any
+    ) -> "Separator":
+        """A separator that is ready to `process` the recording from its top, and then to `flush`.
 
-    @property
-    def active(self) -> np.ndarray:
-        """For each output, whether its talker is speaking now."""
-        return self._activity.active
-
-    @property
-    def faults(self) -> dict[int, str]:
-        """The channels that are of no use now, each with the reason."""
-        return self._monitor.faults
+        `arguments` are the constructor's. By default it has learned from the opening, several times if short.
+        """
+        separator = cls(channels, samplerate, sources, **arguments)
+        left = _REHEARSAL_S * separator.samplerate
+        for block in chain.from_iterable(read() for _ in range(_MOST_REHEARSALS)):
+            left -= len(separator.process(block[:left]))
+            if not left:
+                break
+        separator._turns.clear()
+        separator._top_s = separator._frames / separator.samplerate
+        return separator
 
     def state(self) -> dict[str, np.ndarray]:
         """What was learned, as arrays that hold no audio. Empty when there is nothing to keep."""
@@ -149,23 +254,10 @@ class Separator(ABC):
         """One line for the summary, when the input does not suit the method."""
         return None
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def _checked(self, block: ArrayLike) -> np.ndarray:
-        frames = np.asarray(block)
-        if frames.ndim != 2 or frames.shape[1] != self.channels:
-            raise RtbssError(f"audio must be shaped (frames, {self.channels}), not {frames.shape}")
-        if frames.dtype.kind not in "fiu":
-            raise RtbssError(f"audio must be real numbers, not {frames.dtype}")
-        return np.require(frames, np.float32, ["C", "W"])
-
     def _rehearse(self) -> None:
         """Run every kernel once, so that none is compiled or loaded while audio flows."""
         random = np.random.default_rng(0)
         frames = 7 * self.samplerate
         swell = np.sin(np.outer(np.arange(frames) / self.samplerate, 2 + np.arange(self.channels))) ** 4
-        self.process(swell * random.standard_normal(swell.shape) @ (1 + np.eye(self.channels)))
+        mixing = 1 + np.eye(self.channels, self.channels + self.references)
+        self.process(swell * random.standard_normal(swell.shape) @ mixing)

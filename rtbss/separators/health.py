@@ -53,8 +53,8 @@ class ChannelMonitor:
         self._filled += len(piece)
         return piece
 
-    def review(self, numbers: Sequence[int]) -> None:
-        """Give a verdict, if one is due. `numbers` are what the user calls the channels."""
+    def review(self, names: Sequence[int] | None) -> None:
+        """Give a verdict, if one is due, and log it under the channels' `names` if there are any."""
         if self._filled < len(self._period):
             return
         self._filled = 0
@@ -64,15 +64,16 @@ class ChannelMonitor:
             self._find_late()
         elif not changed:
             return
+        numbers = names or range(len(self._verdicts))
         reasons = {_SILENT: "silent", _HISSING: "only noise"}
         faults = self.late | {
             channel: reasons.get(verdict) or f"a copy of channel {numbers[verdict]}"
             for channel, verdict in enumerate(self._verdicts.tolist())
             if verdict != _FINE
         }
-        for channel in faults.keys() - self.faults.keys():
+        for channel in faults.keys() - self.faults.keys() if names else ():
             log.warning("channel %d is %s", numbers[channel], faults[channel])
-        for channel in self.faults.keys() - faults.keys():
+        for channel in self.faults.keys() - faults.keys() if names else ():
             log.info("channel %d works again", numbers[channel])
         self.faults = faults
         self.usable = [channel for channel in range(len(self._verdicts)) if channel not in faults] or [0]

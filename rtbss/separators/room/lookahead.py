@@ -6,15 +6,31 @@ from typing import Any
 
 import numpy as np
 
+from rtbss.separators.base import Separator
+from rtbss.separators.dc import OffsetRemover
 from rtbss.separators.health import ChannelMonitor
 from rtbss.separators.room.convolver import Convolver, Filters
 from rtbss.separators.room.design import Designer
 from rtbss.separators.room.learner import CHANGE_S, Learner
-from rtbss.separators.room.offset import OffsetRemover
 from rtbss.separators.room.options import Grid, RoomOptions
 from rtbss.separators.room.postfilter import Postfilter
 
 _FILE_DEFAULTS = {"latency_ms": 256, "memory_s": 30}
+
+
+class Played(Separator):
+    """Hands out the blocks of `separate_stream`, which reads the recording for itself."""
+
+    blocks: Iterator[np.ndarray]
+
+    def prepare(self) -> None:
+        self._ready = np.empty((0, self.sources), np.float32)
+
+    def separate(self, block: np.ndarray) -> np.ndarray:
+        while len(self._ready) < len(block):
+            self._ready = np.vstack([self._ready, next(self.blocks)])
+        out, self._ready = np.split(self._ready, [len(block)])
+        return out
 
 
 def separate_stream(
@@ -47,9 +63,11 @@ def _hops(blocks: Iterable[np.ndarray], channels: int, grid: Grid) -> Iterator[t
     for block in blocks:
         rest = np.require(block, np.float32, ["C", "W"])
         while len(rest):
-            piece = offset.copy(monitor.admit(rest[: grid.hop - filled]), hop[filled:])
+            piece = monitor.admit(rest[: grid.hop - filled])
+            offset.apply(piece)
+            hop[filled : filled + len(piece)] = piece
             rest, filled = rest[len(piece) :], filled + len(piece)
-            monitor.review(range(channels))
+            monitor.review(None)
             if filled == grid.hop:
                 yield hop, monitor.usable
                 hop, filled = np.empty_like(hop), 0

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 from pydantic import Field
 
 from rtbss.algebra.lanes import WIDTH
-from rtbss.separators.base import Options
+from rtbss.separators.options import Options
 
 OVERLAP = 3
 _PARTITION_S = 0.008

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +12,10 @@ from rtbss.separators.room.convolver import Convolver, Filters
 from rtbss.separators.room.design import Designer
 from rtbss.separators.room.knowledge import checked
 from rtbss.separators.room.learner import Learner
-from rtbss.separators.room.offset import OffsetRemover
+from rtbss.separators.room.lookahead import Played, separate_stream
 from rtbss.separators.room.options import Grid, RoomOptions
 from rtbss.separators.room.postfilter import Postfilter
+from rtbss.separators.samples import Read
 
 _BACKLOG_S = 8  # a learner that is later than this misses some audio
 
@@ -24,6 +26,17 @@ class Room(Separator):
     Options = RoomOptions
     default_sources = 2
     max_sources = 6
+    removes_dc = True
+
+    @classmethod
+    def for_recording(
+        cls, read: Read, channels: int, samplerate: int, sources: int | None, **arguments: Any
+    ) -> Separator:
+        array = {name: arguments.pop(name) for name in ("references", "positions", "channel_numbers")}
+        played = Played(channels, samplerate, sources or 2, **array)
+        microphones = lambda: (block[:, :channels] for block in read())  # noqa: E731
+        played.blocks = separate_stream(microphones, channels, samplerate, played.sources, **arguments)
+        return played
 
     def prepare(self) -> None:
         self._grid = grid = Grid.of(self.samplerate, self.options.frame_ms)
@@ -35,14 +48,14 @@ class Room(Separator):
         self._postfilter = Postfilter(
             self.sources, grid.partition, self.latency - ahead, self.options.postfilter
         )
-        self._offset = OffsetRemover(self.channels, self.samplerate)
         self._hop, self._filled = np.zeros((grid.hop, self.channels), np.float32), 0
         self._backlog: deque[np.ndarray] = deque(maxlen=grid.hops(_BACKLOG_S))
         self._thread = ThreadPoolExecutor(1, "rtbss-learner")
         self._lesson: Future[Filters | None] | None = None
 
     def separate(self, block: np.ndarray) -> np.ndarray:
-        piece = self._offset.copy(block, self._hop[self._filled :])
+        piece = self._hop[self._filled : self._filled + len(block)]
+        piece[:] = block[: len(piece)]
         self._filled += len(piece)
         out = self._postfilter.process(self._convolver.process(piece))
         if self._filled == len(self._hop):
@@ -50,6 +63,7 @@ class Room(Separator):
         return out if len(piece) == len(block) else np.vstack([out, self.separate(block[len(piece) :])])
 
     def close(self) -> None:
+        super().close()
         self._thread.shutdown()
 
     def state(self) -> dict[str, np.ndarray]:
@@ -85,7 +99,7 @@ class Room(Separator):
                 self._convolver.change(filters)
             self._lesson = None
         if self._backlog:
-            hops, usable = list(self._backlog), self._monitor.usable
+            hops, usable = list(self._backlog), self.usable
             self._lesson = self._thread.submit(_learn, self._learner, self._designer, hops, usable)
             self._backlog.clear()
 

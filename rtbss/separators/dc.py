@@ -1,4 +1,4 @@
-"""Takes a DC offset off the microphones. The filters are too short to do that and spare the bass."""
+"""Takes DC offsets off the microphones. A learner would take them for one more source."""
 
 import numpy as np
 
@@ -12,20 +12,18 @@ class OffsetRemover:
         self._offsets, self._counts = np.zeros(channels), np.full(channels, _FIRST_S * samplerate)
         self._most = _LATER_S * samplerate
 
-    def copy(self, block: np.ndarray, out: np.ndarray) -> np.ndarray:
-        """Fill the start of `out` from `block`, as far as both go, and return that part."""
-        out = out[: len(block)]
-        _copy(block, out, self._offsets, self._counts, self._most)
-        return out
+    def apply(self, block: np.ndarray) -> None:
+        """In place."""
+        _remove(block, self._offsets, self._counts, self._most)
 
 
 @brief_kernel
-def _copy(block: np.ndarray, out: np.ndarray, offsets: np.ndarray, counts: np.ndarray, most: float) -> None:
-    for t in range(len(out)):
+def _remove(block: np.ndarray, offsets: np.ndarray, counts: np.ndarray, most: float) -> None:
+    for t in range(len(block)):
         for channel in range(len(offsets)):
             sample = block[t, channel]
             if sample != 0:  # digital silence stays silent
                 sample -= offsets[channel]
                 counts[channel] = min(counts[channel] + 1, most)
                 offsets[channel] += sample / counts[channel]
-            out[t, channel] = sample
+            block[t, channel] = sample

@@ -35,6 +35,7 @@ SYSTEM_PACKAGES = {
     "sox": lambda: shutil.which("sox"),
     "ffmpeg": lambda: shutil.which("ffmpeg"),
     "chromium": lambda: shutil.which("chromium"),
+    "firefox-esr": lambda: shutil.which("firefox-esr"),
 }
 COMPILE = """
 import rtbss

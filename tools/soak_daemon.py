@@ -20,7 +20,7 @@ import numpy as np
 import soundfile
 from scipy.signal import resample_poly
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "rig"))
 
 from helpers import wait_until
 from running_daemon import SERVER, Daemon

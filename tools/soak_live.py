@@ -25,7 +25,7 @@ from scipy.signal import resample_poly
 from rtbss import create
 from rtbss.lab.demo import demo_scene
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "rig"))
 from helpers import COMMAND, rtbss, spawn
 from virtual_audio import RATE, Pulse, keep_time
 

@@ -20,6 +20,8 @@ class KnownArray:
     """What to do when the device offers too few channels."""
     silence: str | None = None
     """What to do when the raw channels are there, but silent."""
+    loopback: tuple[int, ...] = ()
+    """The channels that carry what the array plays."""
 
 
 ARRAYS = {
@@ -31,6 +33,7 @@ ARRAYS = {
         16_000,
         ((-32, 0), (0, -32), (32, 0), (0, 32)),
         firmware="flash its 6-channel firmware",
+        loopback=(5,),
     ),
     "respeaker-xvf3800": KnownArray(
         "ReSpeaker XVF3800",
@@ -58,6 +61,7 @@ ARRAYS = {
         (0, 1, 2, 3, 4, 5),
         None,
         ((-23.2, 40.1), (-46.3, 0), (-23.2, -40.1), (23.2, -40.1), (46.3, 0), (23.2, 40.1)),
+        loopback=(6, 7),
     ),
     "uma-8": KnownArray(
         "miniDSP UMA-8",

@@ -9,7 +9,7 @@ import numpy as np
 
 from rtbss import limits
 from rtbss.audio.arrays import recognise
-from rtbss.audio.base import READ_WAIT_S, DeviceUnavailable, Input, choose_channels
+from rtbss.audio.base import READ_WAIT_S, DeviceUnavailable, Input, choose_microphones
 from rtbss.audio.devices import Device
 from rtbss.audio.link import Layout, Link, Stream
 from rtbss.audio.ring import OVERFLOWS, callback_code
@@ -36,10 +36,17 @@ class DeviceInput(Input):
         channels: Sequence[int] | None = None,
         block_frames: int | None = None,
         wait: Callable[[str], bool] | None = None,
+        references: Sequence[int] | None = (),
+        warn_of_silence: bool = True,
     ) -> None:
-        """While the device is absent, `wait` is told why, and says whether to keep looking."""
+        """While the device is absent, `wait` is told why, and says whether to keep looking.
+
+        With None, `references` are the loopback channels of a known array.
+        """
         self._block, self._patient = block_frames or BLOCK_FRAMES, wait is not None
-        self._link = Link(name or "auto", "input", lambda device: self._plan(device, samplerate, channels))
+        self._link = Link(
+            name or "auto", "input", lambda device: self._plan(device, samplerate, channels, references)
+        )
         try:
             callback_code("input")  # while the host starts
             device, layout = self._find(wait)
@@ -47,7 +54,8 @@ class DeviceInput(Input):
             self._link.close()
             raise
         self.name, self.samplerate = device.name, layout.samplerate
-        self.chosen, self.channels = layout.columns, len(layout.columns)
+        self.channels = len(layout.columns) - self.references
+        self.chosen = layout.columns[: self.channels]
         self._array = array = recognise(device.name)
         if array and array.positions_mm and set(self.chosen) <= set(array.raw):
             self.positions_mm = tuple(array.positions_mm[array.raw.index(channel)] for channel in self.chosen)
@@ -55,7 +63,7 @@ class DeviceInput(Input):
         self._stream: Stream | None = None
         self._overflows = self._given = self._owed = self._reported = 0
         self._epoch = self._heard_at = self._lost_at = math.nan
-        self._silent: float = 0
+        self._silent = 0 if warn_of_silence else math.inf
 
     @property
     def connected(self) -> bool:  # type: ignore[override]
@@ -86,7 +94,7 @@ class DeviceInput(Input):
             frames = min(self._owed, longest)
             self._owed -= frames
             self._lose(frames)
-            return np.zeros((frames, self.channels), np.float32)
+            return np.zeros((frames, self.channels + self.references), np.float32)
         if not self._stream or not (fill := self._stream.ring.fill):
             return None
         block, overwritten = self._stream.ring.take(min(fill, longest))
@@ -142,7 +150,13 @@ class DeviceInput(Input):
                         raise
                     time.sleep(_LOOK_EVERY_S / 10)
 
-    def _plan(self, device: Device, samplerate: int | None, channels: Sequence[int] | None) -> Layout:
+    def _plan(
+        self,
+        device: Device,
+        samplerate: int | None,
+        channels: Sequence[int] | None,
+        references: Sequence[int] | None,
+    ) -> Layout:
         available, own_rate = device.channels, device.samplerate
         if array := recognise(device.name):
             available, own_rate = available or array.channel_count, array.samplerate or own_rate
@@ -152,18 +166,20 @@ class DeviceInput(Input):
                     f"and no raw microphones: {array.firmware}"
                 )
             log.info("%s is a %s", device.name, array.title)
-            channels = channels or array.raw
+            channels = channels or [each for each in array.raw if each not in (references or ())]
+            if references is None and available >= array.channel_count:
+                references = [each for each in array.loopback if each not in channels]
         if available is None and channels is None:
             log.warning(
                 "%s does not say how many microphones it has, so 2 are taken: "
                 "list more with --channels, or under 'channels' in a config",
                 device.name,
             )
-        columns = choose_channels(device.name, available or max(2, max(channels or [0]) + 1), channels)
-        limits.check_channels(len(columns))
+        width = available or max(1, *(channels or [1]), *(references or ())) + 1
+        microphones, references = choose_microphones(device.name, width, channels, references)
+        columns, self.references = microphones + references, len(references)
         if samplerate is None and own_rate > limits.MAX_SAMPLERATE:
             samplerate = 48_000
-        width = available or max(2, max(columns) + 1)  # a sound server mixes them, unless asked for all
         # A sound server keeps what we are late for. A bare driver loses it, so it gets the deeper buffer.
         rate = samplerate or own_rate
         latency = 2 * self._block / rate if device.card else "high"

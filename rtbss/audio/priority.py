@@ -9,16 +9,17 @@ _LONGEST_SPIN_US = 1_000_000
 
 
 @contextmanager
-def real_time(priority: int, *, inherited: bool) -> Iterator[None]:
-    """For this thread and, if `inherited`, for the threads that it starts meanwhile."""
+def real_time(priority: int, *, inherited: bool) -> Iterator[bool]:
+    """For this thread and, if `inherited`, those that it starts meanwhile. Says whether it was granted."""
     before = None
     with suppress(AttributeError, OSError):
-        before = os.sched_getscheduler(0), os.sched_getparam(0)
+        usual = os.sched_getscheduler(0), os.sched_getparam(0)
         # Not SCHED_FIFO: a driver's thread may spin for an equal one, which then needs its turn on the core.
         policy = os.SCHED_RR | (0 if inherited else os.SCHED_RESET_ON_FORK)
         os.sched_setscheduler(0, policy, os.sched_param(priority))
+        before = usual
     try:
-        yield
+        yield before is not None
     finally:
         if before:
             with suppress(OSError):

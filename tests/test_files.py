@@ -2,7 +2,9 @@
 
 import io
 import os
+import shutil
 import struct
+import subprocess
 import threading
 
 import numpy as np
@@ -14,6 +16,7 @@ from stand_ins import noise
 from rtbss import RtbssError
 from rtbss.audio import wav
 from rtbss.audio.pipes import open_recording
+from rtbss.audio.track import open_track
 from rtbss.audio.writing import FileOutput
 
 AUDIO = noise(20_001, 3)
@@ -88,12 +91,112 @@ def test_a_wav_whose_size_wrapped_at_4_gib_has_its_whole_length(tmp_path):
         assert np.array_equal(source.read()[:1000], AUDIO[:1000, :2])
 
 
-@pytest.mark.parametrize("kind", ["WAV", "FLAC"])
-def test_a_cut_off_file_gives_what_is_there_and_says_so(tmp_path, kind, caplog):
+def before_the_error(path):
+    blocks = []
+    with open_recording([path]) as source, pytest.raises(RtbssError, match="cut off after"):
+        source.start()
+        while (block := source.read()) is not None:
+            blocks.append(block)
+    return np.concatenate(blocks)
+
+
+@pytest.mark.parametrize("way", [saved, piped])
+@pytest.mark.parametrize("kind", ["WAV", "RF64", "FLAC", "AIFF", "W64", "CAF"])
+def test_a_cut_off_file_gives_what_is_there_and_then_an_error(tmp_path, kind, way):
     data = encoded(kind)
-    audio = read(saved(tmp_path / "in", data[: len(data) * 3 // 4 + 1]))
+    audio = before_the_error(way(tmp_path / "in", data[: len(data) * 3 // 4 + 1]))
     assert len(audio) > 12_000 and np.array_equal(audio, AUDIO[: len(audio)])
-    assert caplog.text.count("cut off") == 1
+
+
+@pytest.mark.parametrize("place", [0.02, 0.07, 0.5])
+def test_a_damaged_flac_loses_little_and_keeps_its_time(tmp_path, caplog, place):
+    whole = noise(80_000, 3)
+    data = bytearray(encoded("FLAC", audio=whole))
+    start = int(place * len(data))
+    data[start : start + 4] = b"oops"
+    audio = read(saved(tmp_path / "in.flac", data))
+    wrong = (audio != whole).any(axis=1)
+    assert 0 < wrong.sum() <= 4096 * (2 if place == 0.07 else 1)  # there, the next frame comes one early
+    assert caplog.text.count("is damaged") == 1
+
+
+@pytest.mark.parametrize(("kind", "subtype"), [("FLAC", "PCM_24"), ("CAF", "FLOAT"), ("W64", "PCM_32")])
+def test_many_channels_keep_their_order(tmp_path, kind, subtype):
+    audio = noise(5000, 8 if kind == "FLAC" else 16)
+    assert np.array_equal(read(saved(tmp_path / "in", encoded(kind, subtype, audio))), audio)
+
+
+@pytest.mark.parametrize("way", [saved, piped])
+def test_a_big_endian_wav(tmp_path, way):
+    data = io.BytesIO()
+    soundfile.write(data, AUDIO, 8000, "PCM_24", "BIG", "WAV")
+    assert np.array_equal(read(way(tmp_path / "in.wav", data.getvalue())), AUDIO)
+
+
+needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
+# Quiet and then loud, so that a length guessed from the opening's bit rate is wrong.
+TONES = np.sin(2 * np.pi * np.outer(np.arange(32_000) / 8000, [300, 700])) * 0.3
+TONES[16_000:] += noise(16_000, 2) / 8
+
+
+def converted(folder, flags):
+    """TONES as FFmpeg's own program writes them, to a file or to a pipe."""
+    command = ["ffmpeg", "-v", "error", "-y", "-i", "-", *flags.split()]
+    done = subprocess.run(command, input=encoded(audio=TONES), cwd=folder, stdout=subprocess.PIPE, check=True)
+    return done.stdout or (folder / command[-1]).read_bytes()
+
+
+def pitches(audio, seconds):
+    return np.abs(np.fft.rfft(audio, axis=0)).argmax(axis=0) / seconds
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-q:a 2 -f mp3 -",
+        "-f aiff -",
+        "-f w64 -",
+        "phone.m4a",
+        "call.webm",
+        "-f lavfi -i color=s=16x16:d=6:r=2 -c:v mpeg4 longer-video.mp4",
+        "-f lavfi -i color=s=16x16:d=6:r=2 -c:v mpeg4 longer-video.mkv",
+    ],
+)
+def test_what_phones_cameras_and_pipes_make_is_read_whole(tmp_path, flags):
+    path = saved(tmp_path / "in", converted(tmp_path, flags))
+    audio, rate = read(path), open_track(path).samplerate
+    assert 4 <= len(audio) / rate < 4.3
+    assert pitches(audio[rate : 2 * rate], 1).tolist() == [300, 700]
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("parts", [("a.mp3", "b.mp3"), ("a.mp3", "-ar 16000 b.mp3"), ("a.ogg", "b.ogg")])
+def test_joined_files_are_read_whole(tmp_path, parts):
+    audio = read(saved(tmp_path / "in", b"".join(converted(tmp_path, flags) for flags in parts)))
+    assert 8 <= len(audio) / 8000 < 8.5
+    assert pitches(audio[-32_000:-24_000], 1).tolist() == [300, 700]
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("flags", ["a.mp3", "a.ogg", "a.webm", "-movflags faststart a.m4a"])
+def test_a_compressed_file_that_ends_early_is_an_error(tmp_path, flags):
+    data = converted(tmp_path, flags)
+    assert len(before_the_error(saved(tmp_path / "in", data[: len(data) * 3 // 4]))) > 8000
+
+
+@needs_ffmpeg
+def test_a_playlist_opens_no_other_file(tmp_path):
+    converted(tmp_path, "other.aac")
+    playlist = b"#EXTM3U\n#EXT-X-TARGETDURATION:4\n#EXTINF:4,\nother.aac\n#EXT-X-ENDLIST\n"
+    with pytest.raises(RtbssError, match="no sound or video file"):
+        read(saved(tmp_path / "list.m3u8", playlist))
+
+
+def test_a_float_wav_counts_its_frames_in_a_fact_chunk(tmp_path):
+    with FileOutput(tmp_path / "out.wav", 8000, 3) as output:
+        output.write(AUDIO)
+    assert struct.pack("<4sII4s", b"fact", 4, len(AUDIO), b"data") in (tmp_path / "out.wav").read_bytes()
 
 
 def test_one_mono_file_per_microphone(tmp_path, caplog):

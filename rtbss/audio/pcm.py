@@ -29,7 +29,7 @@ def encode(block: np.ndarray, format: str) -> bytes:
     return data.getvalue()
 
 
-def decode(data: bytes, channels: int, subtype: str) -> np.ndarray:
+def decode(data: bytes, channels: int, subtype: str, endian: str = "little") -> np.ndarray:
     samples, _ = soundfile.read(
         io.BytesIO(data),
         dtype="float32",
@@ -37,6 +37,6 @@ def decode(data: bytes, channels: int, subtype: str) -> np.ndarray:
         channels=1,
         format="RAW",
         subtype=subtype,
-        endian="LITTLE",
+        endian=endian.upper(),
     )
     return samples.reshape(-1, channels)

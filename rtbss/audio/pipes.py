@@ -9,8 +9,8 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,14 +18,28 @@ import numpy as np
 
 from rtbss.audio import pcm, wav
 from rtbss.audio.base import READ_WAIT_S, Input, Output, choose_channels
-from rtbss.audio.reading import FileInput, open_file
+from rtbss.audio.reading import FileInput
+from rtbss.audio.track import Track, cut_off, open_file, open_track
+from rtbss.audio.writing import explained
 from rtbss.errors import RtbssError
 
 STDIN = Path("/dev/stdin")
 _CHUNK_BYTES = 1 << 16
 _QUEUED_CHUNKS = 256
 _BURST_S = 2
-_OPENINGS = (b"RIF", b"RF64", b"riff", b"fLaC", b"FORM", b"caff", b"OggS", b"ID3", b"\xff\xfb", b".snd")
+_OPENINGS = (
+    b"RIF",
+    b"RF64",
+    b"riff",
+    b"fLaC",
+    b"FORM",
+    b"caff",
+    b"OggS",
+    b"ID3",
+    b"\xff\xfb",
+    b".snd",
+    b"\x1aE\xdf\xa3",
+)
 
 
 class PipeInput(Input):
@@ -45,6 +59,7 @@ class PipeInput(Input):
         """`format` is one of ours or libsndfile's. `size` is the bytes of audio, when that is known."""
         self.name, self.paths = "standard input" if path == STDIN else str(path), (path,)
         self._stream, self._left = stream or _stdin(), sys.maxsize if size is None else size
+        self._size = size
         self._count, self._subtype = channel_count, pcm.SUBTYPES.get(format, format)
         self._frame_size = channel_count * pcm.WIDTHS[self._subtype]
         self.chosen = choose_channels(self.name, channel_count, channels)
@@ -107,40 +122,71 @@ def open_recording(
 
     A WAV in a pipe is streamed, without end. Any other kind is first copied to a temporary file.
     """
-    path, opened = STDIN if str(paths[0]) == "-" else paths[0], None
-    if len(paths) == 1 and (path == STDIN or _is_pipe(path)):
-        stream = _stdin() if path == STDIN else open_file(path)
-        seen, header = wav.read_header(stream)
-        if not seen:
-            raise RtbssError(f"nothing came from {path}: check the program that feeds it")
-        if header and not (realtime or loop):
-            layout = (header.samplerate, header.channels, header.subtype, channels)
-            return _PipedWav(*layout, stream=stream, path=path, size=header.size)
-        if not seen.startswith(_OPENINGS):
-            raise RtbssError(
-                f"what comes from {path} is no WAV, FLAC, AIFF, CAF, Ogg or MP3: convert it with "
-                "ffmpeg -i INPUT -f wav -, or give raw PCM to `rtbss live --input -`"
-            )
-        opened, paths = tempfile.TemporaryFile(buffering=0), [path]  # noqa: SIM115 (the input closes it)
-        with stream:
-            opened.write(seen)
-            shutil.copyfileobj(stream, opened)
-        opened.seek(0)
-    source = FileInput(
-        paths, channels, block_frames=block_frames, realtime=realtime, loop=loop, opened=opened
-    )
-    try:
+    path, copy = input_path(paths[0]), None
+    with ExitStack() as undo:
+        if len(paths) == 1 and _is_pipe(path):
+            stream, seen, header = _begin(path)
+            if header and header.endian == "little" and not (realtime or loop):
+                layout = (header.samplerate, header.channels, header.subtype, channels)
+                return _PipedWav(*layout, stream=stream, path=path, size=header.size)
+            paths, copy = [path], undo.enter_context(_saved(stream, seen))
+        source = FileInput(
+            paths, channels, block_frames=block_frames, realtime=realtime, loop=loop, copy=copy
+        )
         source.refuse_copies()
-    except RtbssError:
-        source.close()
-        raise
+        source.closing.push(undo.pop_all())
     return source
 
 
+@contextmanager
+def rereadable(path: Path) -> Iterator[Track]:
+    """A file as it is, or all that comes through a pipe."""
+    path = input_path(path)
+    with _saved(*_begin(path)[:2]) if _is_pipe(path) else nullcontext(path) as place:
+        yield open_track(place, str(path))
+
+
+def input_path(path: Path) -> Path:
+    return STDIN if str(path) == "-" else path
+
+
+def _begin(path: Path) -> tuple[BinaryIO, bytes, wav.WavHeader | None]:
+    """A pipe, the bytes that have been taken from it, and what they say if it carries a WAV."""
+    stream = _stdin() if path == STDIN else open_file(path)
+    seen, header = wav.read_header(stream)
+    if not seen:
+        raise RtbssError(f"nothing came from {path}: check the program that feeds it")
+    if not (seen.startswith(_OPENINGS) or seen[4:8] == b"ftyp"):  # raw PCM might fill the disk
+        raise RtbssError(
+            f"what comes from {path} does not begin like a sound file: convert it with "
+            "ffmpeg -i INPUT -f wav -, or give raw PCM to `rtbss live --input -`"
+        )
+    return stream, seen, header
+
+
+@contextmanager
+def _saved(stream: BinaryIO, seen: bytes) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="rtbss-") as folder:
+        copy = Path(folder, "input")
+        with explained(copy), stream, copy.open("wb") as file:
+            file.write(seen)
+            shutil.copyfileobj(stream, file)
+        yield copy
+
+
 class _PipedWav(PipeInput):
-    """A recording all the same, so none of it may be dropped."""
+    """A recording all the same, so none of it may be dropped, and it may not end before its header says."""
 
     can_wait = True
+    _given = 0
+
+    def read(self) -> np.ndarray | None:
+        block = super().read()
+        if block is not None:
+            self._given += len(block)
+        elif self._size and self._given < self._size // self._frame_size:
+            raise cut_off(self.name, self._given / self.samplerate)
+        return block
 
 
 class PipeOutput(Output):
@@ -178,5 +224,5 @@ def _stdin() -> BinaryIO:
 
 def _is_pipe(path: Path) -> bool:
     with suppress(OSError):
-        return stat.S_ISFIFO(path.stat().st_mode)
+        return path == STDIN or stat.S_ISFIFO(path.stat().st_mode)
     return False

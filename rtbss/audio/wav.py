@@ -3,7 +3,7 @@
 import io
 import struct
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 import numpy as np
 import soundfile
@@ -48,12 +48,15 @@ class WavWriter:
         self._file.close()
 
     def _header(self) -> bytes:
-        riff_size = 48 + len(self._description) + self._size + self._size % 2
+        frames, description = self._size // self._frame_size, self._description
+        if self._format == "f32":  # every format but integer PCM must count its frames too
+            description += struct.pack("<4sII", b"fact", 4, min(frames, RIFF_LIMIT))
+        riff_size = 48 + len(description) + self._size + self._size % 2
         if riff_size < RIFF_LIMIT:
             opening = struct.pack("<4sI4s4sI28x", b"RIFF", riff_size, b"WAVE", b"JUNK", 28)
-            return opening + self._description + struct.pack("<4sI", b"data", self._size)
-        sizes = struct.pack("<IQQQI", 28, riff_size, self._size, self._size // self._frame_size, 0)
-        return b"RF64\xff\xff\xff\xffWAVEds64" + sizes + self._description + b"data\xff\xff\xff\xff"
+            return opening + description + struct.pack("<4sI", b"data", self._size)
+        sizes = struct.pack("<IQQQI", 28, riff_size, self._size, frames, 0)
+        return b"RF64\xff\xff\xff\xffWAVEds64" + sizes + description + b"data\xff\xff\xff\xff"
 
     def _put(self, position: int, data: bytes) -> None:
         self._file.seek(position)
@@ -69,6 +72,7 @@ class WavHeader:
     subtype: str
     size: int | None
     """The bytes of audio, or None when the writer may not have known."""
+    endian: Literal["little", "big"]
 
 
 def read_header(stream: BinaryIO) -> tuple[bytes, WavHeader | None]:
@@ -81,13 +85,14 @@ def read_header(stream: BinaryIO) -> tuple[bytes, WavHeader | None]:
         return data
 
     seen, description = take(12), b""
-    if seen[:4] not in (b"RIFF", b"RF64") or seen[8:] != b"WAVE":
+    if seen[:4] not in (b"RIFF", b"RIFX", b"RF64") or seen[8:] != b"WAVE":
         return seen, None
+    endian: Literal["little", "big"] = "big" if seen[:4] == b"RIFX" else "little"
     long_size = 0
     while True:
         chunk = take(8)
         seen += chunk
-        size = int.from_bytes(chunk[4:], "little")
+        size = int.from_bytes(chunk[4:], endian)
         if chunk[:4] == b"data":
             break
         if len(chunk) < 8 or not chunk[:4].strip(b"\0") or len(seen) + size > _LONGEST_HEADER:
@@ -99,7 +104,9 @@ def read_header(stream: BinaryIO) -> tuple[bytes, WavHeader | None]:
         elif chunk[:4] == b"ds64":
             long_size = int.from_bytes(body[8:16], "little")
     try:
-        info = soundfile.info(io.BytesIO(b"RIFF\0\0\1\0WAVE" + description + b"data\x10\0\0\0" + bytes(16)))
+        opening = b"RIFX" if endian == "big" else b"RIFF"
+        sample = b"data" + (16).to_bytes(4, endian) + bytes(16)
+        info = soundfile.info(io.BytesIO(opening + b"\0\1\1\0WAVE" + description + sample))
     except soundfile.LibsndfileError:
         return seen, None
     if info.subtype not in pcm.WIDTHS:
@@ -107,5 +114,5 @@ def read_header(stream: BinaryIO) -> tuple[bytes, WavHeader | None]:
     if seen[:4] == b"RF64":
         size, known = long_size, long_size > 0
     else:  # counting chunks after the audio shows that the header was finished
-        known = 0 < size < _PLACEHOLDER or len(seen) + size < int.from_bytes(seen[4:8], "little") < RIFF_LIMIT
-    return seen, WavHeader(info.samplerate, info.channels, info.subtype, size if known else None)
+        known = 0 < size < _PLACEHOLDER or len(seen) + size < int.from_bytes(seen[4:8], endian) < RIFF_LIMIT
+    return seen, WavHeader(info.samplerate, info.channels, info.subtype, size if known else None, endian)

@@ -17,7 +17,7 @@ from rtbss.errors import RtbssError
 KINDS = {".wav": "WAV", ".flac": "FLAC", ".w64": "W64", ".caf": "CAF", ".aiff": "AIFF", ".aif": "AIFF"}
 _FLAC_CHANNELS = 8
 _AIFF_BYTES = 2**31 - 2**16
-_UPDATE_HEADER_NOW = 0x1060  # a libsndfile command that soundfile does not wrap
+_UPDATE_HEADER_NOW = 0x1060  # a libsndfile command that soundfile does not wrap; hence its upper bound
 
 
 def split_paths(path: Path, count: int) -> tuple[Path, ...]:

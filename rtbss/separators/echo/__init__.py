@@ -1,0 +1,5 @@
+"""Acoustic echo cancellation: takes what the loudspeakers play out of the microphones."""
+
+from rtbss.separators.echo.canceller import Canceller
+
+__all__ = ["Canceller"]

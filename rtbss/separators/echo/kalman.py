@@ -1,0 +1,187 @@
+"""How far each error should move the responses: a Kalman filter in every frequency bin.
+
+Its state is the error of the response to each of the last frames of each reference. The full covariance lets
+it learn from tones and from correlated references as fast as from noise. That covariance depends on the
+references and on the noise alone, so one serves all microphones.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from rtbss.algebra.lanes import (
+    COMPLEX,
+    REAL,
+    WIDTH,
+    abs2,
+    as_complex,
+    complex_matrix,
+    conj,
+    lanes,
+    real,
+    sqrt,
+    total,
+    zeros,
+)
+from rtbss.jit import brief_kernel, step
+from rtbss.separators.echo.frames import TINY, hops, power
+
+_TAIL, _DECAY = 0.1, 0.63  # a room's likely power one hop after the direct sound, and its fall in each hop
+_TRUST = np.float32(0.75)  # frames overlap, and bins leak: each tells less than the model says
+_MODEL_ERROR = np.float32(1e-4)  # also keeps the covariance positive in single precision
+_TREND_KEEP = np.float32(1 - 1 / hops(0.32))
+_BY_CHANCE = 0.04  # agreement up to here is no sign of a change
+_WANDER = 1e-6  # of the echo's power in each hop, while nothing seems to change
+
+
+class Kalman:
+    def __init__(self, references: int, partitions: int, bins: int) -> None:
+        bands, size = -(-bins // WIDTH), references * partitions
+        self._shape = np.r_[1, _TAIL * _DECAY ** np.arange(partitions - 1)].astype(np.float32)
+        self._profile = np.zeros((references, partitions), np.float32)
+        self._covariance = zeros((bands, size * (size + 1) // 2), COMPLEX)
+        self._past = zeros((bands, size), COMPLEX)
+        self._trend = zeros((bands, size), COMPLEX)
+        self._error = zeros((bands,), COMPLEX)
+        self._noise = zeros((bands,), REAL)
+        self.gains = np.zeros((size, bands * WIDTH), np.complex64)
+        """(references x partitions, bins): times a microphone's error, its response's correction."""
+        self.variance = zeros((bands,), REAL)
+        """How large the error was expected to be."""
+        self.agreement = 0.0
+        """How well the latest corrections foretell the next error: about 0, until the echo's path changes."""
+        self._error_power = self._echo_power = self._played = self._loudest = 0.0
+        self._doubt = 0.0
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Copies must start on cache lines too."""
+        self.__dict__ = state
+        self._covariance, copied = zeros(self._covariance.shape, COMPLEX), self._covariance
+        self._covariance.view(np.uint8)[:] = copied.view(np.uint8)
+
+    def doubt(self, reference: int, level: float) -> None:
+        """Take up a reference, whose response may be wrong by `level` in power."""
+        self._profile[reference] = self._shape
+        self._doubt = max(self._doubt, level)
+
+    def hear(self, played: np.ndarray) -> None:
+        """Take in the (references, bins) spectrum of the newest frame."""
+        now = _hear(played, self._past, self._profile.reshape(-1))
+        self._played = 0.9 * self._played + now
+        self._loudest = max(self._loudest, self._played)
+
+    def update(self, errors: np.ndarray, echoes: np.ndarray) -> bool:
+        """Renew `gains` from (microphones, bins) spectra of what is left and taken out; not in silence."""
+        error_power, echo_power = _weigh(errors, echoes, self._error, self._noise)
+        if not error_power or self._played <= 1e-7 * self._loudest:
+            self.agreement = 0.0
+            return False
+        self._error_power = 0.9 * self._error_power + error_power
+        self._echo_power = 0.9 * self._echo_power + echo_power
+        change = max(self.agreement - _BY_CHANCE, 0)
+        if change:
+            self._loudest *= 0.98  # however quiet the reference is now, it is heard
+        # A talker in the reference's pause would otherwise look like an enormous echo.
+        played = max(self._played, 0.03 * self._loudest) + 1e-20
+        doubt = max(3 * change * self._error_power / played, self._doubt)
+        state = self._covariance, self._past, self._trend, self._error, self._noise, self._profile.reshape(-1)
+        agreement = _update(*state, doubt, self._echo_power / played, self.gains, self.variance)
+        self.agreement += 0.15 * (agreement / errors.shape[1] - self.agreement)
+        self._doubt = 0.0
+        return True
+
+
+@brief_kernel
+def _hear(played: np.ndarray, past: np.ndarray, profile: np.ndarray) -> float:
+    """Returns the power that the likeliest response would make of the frames."""
+    partitions, frames, expected = len(profile) // len(played), lanes(past), real(0)
+    for band in range(len(past)):
+        for i in range(len(profile) - 1, 0, -1):
+            frames[band, i] = frames[band, i - 1]
+    for r in range(len(played)):
+        for k in range(played.shape[1]):
+            cell = past[k // WIDTH, r * partitions]
+            cell.re[k % WIDTH], cell.im[k % WIDTH] = played[r, k].real, played[r, k].imag
+    for band in range(len(past)):
+        for i in range(len(profile)):
+            expected += abs2(frames[band, i]) * profile[i]
+    return total(expected)
+
+
+@brief_kernel
+def _weigh(
+    errors: np.ndarray, echoes: np.ndarray, error: np.ndarray, noise: np.ndarray
+) -> tuple[float, float]:
+    """Sum the microphones' errors, and follow their power: whoever talks is noise, bin by bin."""
+    share = np.float32(1 / len(errors))
+    error_power = echo_power = np.float32(0)
+    for k in range(errors.shape[1]):
+        summed, now = np.complex64(0), np.float32(0)
+        for m in range(len(errors)):
+            summed += errors[m, k]
+            now += share * power(errors[m, k])
+            echo_power += share * power(echoes[m, k])
+        error_power += now
+        error[k // WIDTH].re[k % WIDTH], error[k // WIDTH].im[k % WIDTH] = summed.real, summed.imag
+        smooth = noise[k // WIDTH].re
+        smooth[k % WIDTH] = np.float32(0.5) * (smooth[k % WIDTH] + now) + TINY
+    return error_power, echo_power
+
+
+@brief_kernel
+def _update(
+    covariances: np.ndarray,
+    past: np.ndarray,
+    trends: np.ndarray,
+    error: np.ndarray,
+    noise: np.ndarray,
+    profile: np.ndarray,
+    doubt: float,
+    echo_level: float,
+    gains: np.ndarray,
+    variance: np.ndarray,
+) -> float:
+    """Each covariance is a lower triangle, row after row. Returns the agreement, summed over the bins."""
+    size = len(profile)
+    spread, out = complex_matrix(1, size)[0], np.empty(size, COMPLEX)
+    covariance, x, trend = lanes(covariances), lanes(past), lanes(trends)
+    agreement = real(0)
+    for band in range(len(past)):
+        unexplained, foretold, at = lanes(noise)[band] + TINY, as_complex(0), 0
+        for i in range(size):
+            row, mine = as_complex(0), conj(x[band, i])
+            for j in range(i):
+                entry = covariance[band, at + j]
+                row += entry * conj(x[band, j])
+                spread[j] += conj(entry) * mine
+            own = real(covariance[band, at + i])
+            own += _WANDER * _above(echo_level * profile[i] - own) + _above(doubt * profile[i] - own)
+            covariance[band, at + i] = as_complex(own)
+            spread[i] = row + own * mine
+            unexplained += _MODEL_ERROR * own * abs2(mine)
+            foretold += trend[band, i] * x[band, i]
+            at += i + 1
+        expected = real(0)
+        for i in range(size):
+            expected += real(x[band, i] * spread[i])
+        lanes(variance)[band] = unexplained + _above(expected)
+        scale, left, at = 1 / lanes(variance)[band], lanes(error)[band], 0
+        agreement += real(left * conj(foretold)) / (sqrt(abs2(left)) * sqrt(abs2(foretold)) + TINY)
+        for i in range(size):
+            gain = lanes(out)[i] = spread[i] * scale
+            trend[band, i] = _TREND_KEEP * trend[band, i] + gain * left + TINY
+            gain *= _TRUST
+            for j in range(i + 1):
+                covariance[band, at + j] -= gain * conj(spread[j])
+            at += i + 1
+        for i in range(size):
+            cell, bins = out[i], gains[i, band * WIDTH : (band + 1) * WIDTH]
+            for k in range(WIDTH):
+                bins[k] = complex(cell.re[k], cell.im[k])
+    return total(agreement)
+
+
+@step
+def _above(value: Any) -> Any:
+    """The positive part."""
+    return 0.5 * (value + sqrt(value * value))

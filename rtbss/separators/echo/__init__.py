@@ -1,5 +1,5 @@
 """Acoustic echo cancellation: takes what the loudspeakers play out of the microphones."""
 
-from rtbss.separators.echo.canceller import Canceller
+from rtbss.separators.echo.canceller import Canceller, rehearse
 
-__all__ = ["Canceller"]
+__all__ = ["Canceller", "rehearse"]

@@ -138,7 +138,8 @@ class Canceller:
             delay = self._finder.better_delay(r, model and model.delay(r))
             if delay is not None:
                 delay = min(delay, self._longest)
-                model = model or Model(self.channels, self.references, self._hop, self._longest)
+                if not model or not (moved or self.removed_db > 1):  # nothing worth keeping
+                    model = Model(self.channels, self.references, self._hop, self._longest)
                 model.aim(r, delay)
                 model.kalman.doubt(r, self._level(r, round(delay)))
                 moved = True
@@ -153,6 +154,12 @@ class Canceller:
         heard = np.square(self._microphones[:, start:stop], dtype=float).mean()
         played = np.square(self._references[reference, start - delay : stop - delay], dtype=float).mean()
         return float(heard / (played + 1e-20))
+
+
+def rehearse() -> None:
+    """Run every kernel once, so that none is compiled or loaded while audio flows."""
+    played = np.random.default_rng(0).standard_normal((8000, 1)).astype(np.float32)
+    Canceller(1, 1, 8000).process(np.roll(played, 400), played)
 
 
 @brief_kernel

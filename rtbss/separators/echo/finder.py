@@ -10,6 +10,7 @@ _BINS = 128  # up to 4 kHz, at any rate
 _KEEP = np.float32(1 - 1 / hops(1.0))
 _QUIET = np.float32(0.1)  # a bin counts for less while its power is under this share of its usual one
 _SIGNIFICANT = 25  # times a chance peak's mean power
+_FEWEST = 8.0 * _BINS  # frames' worth of chance: one click in both signals proves nothing
 _CLEARER = 4  # times the power at the delay in use, so that a reflection does not draw the filter away
 
 
@@ -99,12 +100,12 @@ def _strengths(cross: np.ndarray, chance: np.ndarray) -> tuple[np.ndarray, int, 
         for i in range(quarter):
             strengths[2 * age * quarter + i] = power(lags[age, _BINS - quarter + i])
             strengths[(2 * age + 1) * quarter + i] = power(lags[age, i])
-    peak, spread = 0, 0.0
-    for i in range(len(strengths)):
-        if strengths[i] > strengths[peak]:
-            peak = i
+    peak, strongest, spread = 0, np.float32(0), 0.0
+    for i in range(quarter - 1, len(strengths)):  # an echo does not come early
+        if strengths[i] > strongest:
+            peak, strongest = i, strengths[i]
     age = peak // (2 * quarter)
     for i in range(_BINS):
         spread += power(lags[age, i]) / _BINS
     # Steady tones that both happen to hold correlate beyond chance, but at every lag alike.
-    return strengths, peak, strengths[peak] > _SIGNIFICANT * max(chance[age], spread / 3, 1.0)
+    return strengths, peak, strongest > _SIGNIFICANT * max(chance[age], spread / 3, _FEWEST)

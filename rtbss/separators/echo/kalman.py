@@ -31,6 +31,7 @@ _TRUST = np.float32(0.75)  # frames overlap, and bins leak: each tells less than
 _MODEL_ERROR = np.float32(1e-4)  # also keeps the covariance positive in single precision
 _TREND_KEEP = np.float32(1 - 1 / hops(0.32))
 _BY_CHANCE = 0.04  # agreement up to here is no sign of a change
+_DOUBT, _PAUSE, _PACE, _SM = 3, 0.03, 0.15, np.float32(0.5)
 _WANDER = 1e-6  # of the echo's power in each hop, while nothing seems to change
 
 
@@ -82,11 +83,11 @@ class Kalman:
         if change:
             self._loudest *= 0.98  # however quiet the reference is now, it is heard
         # A talker in the reference's pause would otherwise look like an enormous echo.
-        played = max(self._played, 0.03 * self._loudest) + 1e-20
-        doubt = max(3 * change * self._error_power / played, self._doubt)
+        played = max(self._played, _PAUSE * self._loudest) + 1e-20
+        doubt = max(_DOUBT * change * self._error_power / played, self._doubt)
         state = self._covariance, self._past, self._trend, self._error, self._noise, self._profile.reshape(-1)
         agreement = _update(*state, doubt, self._echo_power / played, self.gains, self.variance)
-        self.agreement += 0.15 * (agreement / errors.shape[1] - self.agreement)
+        self.agreement += _PACE * (agreement / errors.shape[1] - self.agreement)
         self._doubt = 0.0
         return True
 
@@ -124,7 +125,7 @@ def _weigh(
         error_power += now
         error[k // WIDTH].re[k % WIDTH], error[k // WIDTH].im[k % WIDTH] = summed.real, summed.imag
         smooth = noise[k // WIDTH].re
-        smooth[k % WIDTH] = np.float32(0.5) * (smooth[k % WIDTH] + now) + TINY
+        smooth[k % WIDTH] = now + _SM * (smooth[k % WIDTH] - now) + TINY
     return error_power, echo_power
 
 

@@ -62,7 +62,7 @@ class Loudspeakers:
 
     def advance(self) -> None:
         """Begin a hop."""
-        state = self._undistorted, self.played, self._peaks, self._covariance
+        state = self._undistorted, self.played, self._peaks, self._bends, self._covariance
         _advance(*state, self.lags, self.drift, self._longest)
 
 
@@ -126,6 +126,7 @@ def _advance(
     undistorted: np.ndarray,
     played: np.ndarray,
     peaks: np.ndarray,
+    bends: np.ndarray,
     covariance: np.ndarray,
     lags: np.ndarray,
     drift: float,
@@ -138,6 +139,8 @@ def _advance(
             peak = max(peak, abs(undistorted[r, t]))
         for i in range(_BENDS + r * _CURVES, _BENDS + (r + 1) * _CURVES):  # a new peak stretches the curves
             covariance[i, i] += (1 - peaks[r] / peak) ** 2 * max(_BEND_DOUBT - covariance[i, i], 0)
+        if peak > 4 * peaks[r]:
+            bends[r] = 0
         peaks[r] = peak
     slide(undistorted, hop)
     slide(played, hop)

@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -8,10 +9,10 @@ import soundfile
 from helpers import refusal, rtbss, spawn, wait_until
 
 from rtbss import RtbssError, separate
-from rtbss.lab.batch import Job, separate_file
+from rtbss.batch.job import Job, separate_file
+from rtbss.batch.plan import Files, plan
 from rtbss.lab.demo import demo_scene
 from rtbss.lab.evaluate import improvement
-from rtbss.lab.plan import Files, plan
 from rtbss.lab.simulate import by_matrix
 from rtbss.lab.voices import voices
 
@@ -61,7 +62,7 @@ def test_bad_files_are_named_and_do_not_stop_the_rest(scenes):
     errors = sorted(line for line in done.stderr.splitlines() if line.startswith("error"))
     assert done.returncode == 1 and len(errors) == 4, done.stderr
     for line, words in zip(
-        errors, ["3 of 5", "junk.wav", "missing.wav", "one file per microphone"], strict=True
+        errors, ["3 of 5", "missing.wav", "junk.wav", "one file per microphone"], strict=True
     ):
         assert words in line
     assert sorted(os.listdir("out") + os.listdir("turns")) == ["a.rttm", "a.wav", "b.rttm", "b.wav"]  # noqa: PTH208
@@ -98,7 +99,36 @@ def test_an_existing_file_is_replaced_only_with_force(scenes):
 
 
 def test_many_recordings_are_not_taken_for_microphones(scenes):
-    assert "name a folder" in refusal("separate", "a.wav", "b.wav", "-o", "out.wav")
+    soundfile.write("other.wav", voices(3, seconds=4)[:, [2, 2]], RATE)
+    line = refusal("separate", "a.wav", "other.wav", "-o", "out.wav")
+    assert "shares no sound" in line and "name a folder" in line
+
+
+def test_standard_input_is_not_replaced(scenes):
+    before = Path("a.wav").read_bytes()
+    with Path("a.wav").open("rb") as take:
+        assert "is an input" in refusal("separate", "-", "-o", "a.wav", "-f", stdin=take)
+    assert Path("a.wav").read_bytes() == before
+
+
+def test_a_cut_off_input_is_separated_as_far_as_it_goes_and_is_an_error(scenes):
+    os.truncate("a.wav", Path("a.wav").stat().st_size - 8 * RATE)
+    done = rtbss("separate", "a.wav", "-o", "out.wav", *QUICK)
+    assert done.returncode == 1 and "error: a.wav is cut off after 2.00 s" in done.stderr
+    assert soundfile.info("out.wav").frames == 2 * RATE
+
+
+def test_the_summary_and_the_rttm_give_each_persons_speaking_time(scenes):
+    dry = voices(2, seconds=12)
+    dry[4 * RATE :, 0] = dry[: 3 * RATE, 1] = 0
+    soundfile.write("turns.wav", by_matrix(dry, RATE, [[1, 0.7], [0.5, 1]]).mix, RATE, "FLOAT")
+    done = rtbss("separate", "turns.wav", "-o", "out.wav", "--activity", "out.rttm", "-n", "auto", *QUICK)
+    said = {name: float(time) for name, time in re.findall(r"(talker\d) speaks for (\S+) s", done.stderr)}
+    rows = [line.split() for line in Path("out.rttm").read_text().splitlines()]
+    for name, (start, end) in zip(sorted(said, key=said.get), [(0, 4), (3, 12)], strict=True):
+        starts, lengths = np.array([row[3:5] for row in rows if row[7] == name], float).T
+        assert lengths.sum() == pytest.approx(said[name], abs=0.06) and said[name] > 0.7 * (end - start)
+        assert starts.min() > start - 0.2 and (starts + lengths).max() < end + 0.5
 
 
 def test_a_mistaken_option_is_told_once(scenes):
@@ -130,20 +160,41 @@ def test_plans_that_would_lose_a_file_are_refused(scenes, inputs, output, report
 @pytest.mark.parametrize("frames", [0, 5])
 def test_a_file_of_next_to_nothing_comes_out_as_long(tmp_path, frames):
     soundfile.write(tmp_path / "in.wav", np.random.default_rng(0).uniform(-1, 1, (frames, 3)), RATE)
-    separate_file(Job(Files((tmp_path / "in.wav",), tmp_path / "out.wav")))
+    separate_file(Job(Files((tmp_path / "in.wav",), tmp_path / "out.wav"), sources=2))
     assert soundfile.read(tmp_path / "out.wav")[0].shape == (frames, 2)
 
 
+def interrupted(flags, how):
+    def writing():
+        return any(path.stat().st_size > 1e5 for path in Path("out").glob(".unfinished-*/long.wav"))
+
+    with spawn("separate", *flags.split()) as process:
+        wait_until(writing)
+        code = process.finish(how)
+    assert "Traceback" not in process.log
+    return code
+
+
 @pytest.mark.parametrize("jobs", [1, 2])
-def test_ctrl_c_leaves_valid_files_and_starts_no_more(scenes, jobs):
+def test_ctrl_c_leaves_no_short_result_and_starts_no_more(scenes, jobs):
     soundfile.write("long.wav", np.tile(scenes["a"].mix, (400, 1)), RATE)
     os.link("long.wav", "longer.wav")
     flags = f"long.wav longer.wav b.wav -o out/ --report out/ -m newton --jobs {jobs}"
-    with spawn("separate", *flags.split()) as process:
-        wait_until(lambda: Path("out/long.wav").exists() and Path("out/long.wav").stat().st_size > 1e5)
-        assert process.finish(signal.SIGINT) == 130 and "Traceback" not in process.log
-    assert 0 < len(soundfile.read("out/long.wav")[0]) < 1200 * RATE
-    assert "out/long.wav" in process.log and not Path("out/b.wav").exists()
+    assert interrupted(flags, signal.SIGINT) == 130
+    assert not list(Path("out").glob("[!.]*"))
+
+
+def test_a_killed_job_keeps_the_old_result_and_is_cleared_up_by_the_next(scenes):
+    soundfile.write("long.wav", np.tile(scenes["a"].mix, (400, 1)), RATE)
+    Path("out").mkdir()
+    Path("out/long.wav").write_text("old")
+    Path("out/long.wav").chmod(0o600)
+    interrupted("long.wav -o out/ --activity out/ -m newton --force", signal.SIGKILL)
+    assert [path.read_text() for path in Path("out").glob("[!.]*")] == ["old"]
+    files = Files((Path("a.wav"),), Path("out/long.wav"), activity=Path("out/long.rttm"))
+    separate_file(Job(files, "block-likelihood", force=True))
+    assert sorted(path.name for path in Path("out").iterdir()) == ["long.rttm", "long.wav"]
+    assert gain(scenes["a"], "out/long.wav") > 30 and Path("out/long.wav").stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize("method", ["room", "newton"])

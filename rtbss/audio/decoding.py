@@ -4,16 +4,15 @@ import os
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import groupby
+from itertools import groupby, repeat
 from pathlib import Path
 from typing import BinaryIO
 
 import av
 import numpy as np
-import soxr
 from av.container import InputContainer
 
-from rtbss.audio.track import BLOCK_FRAMES, Track, open_file
+from rtbss.audio.track import Track, open_file, resampled, silence
 from rtbss.errors import RtbssError
 
 _STATES_ITS_LENGTH = {"flac": 0.001, "aiff": 0.001, "mov": 0.25, "matroska": 0.25}
@@ -38,12 +37,7 @@ class DecodedTrack(Track):
 
     def blocks(self) -> Iterator[np.ndarray]:
         for rate, pieces in groupby(self._pieces(), key=lambda piece: piece[0]):  # joined files may differ
-            if rate == self.samplerate:
-                yield from (block for _, block in pieces)
-            else:
-                resampler = soxr.ResampleStream(rate, self.samplerate, self.channels)
-                yield from (resampler.resample_chunk(np.ascontiguousarray(block)) for _, block in pieces)
-                yield resampler.resample_chunk(np.empty((0, self.channels), np.float32), last=True)
+            yield from resampled((block for _, block in pieces), self.channels, rate, self.samplerate)
 
     @contextmanager
     def _open(self) -> Iterator[tuple[BinaryIO, InputContainer]]:
@@ -89,7 +83,7 @@ class DecodedTrack(Track):
                     stamp = None if frames[1:] and not seconds else frame.time
                     gap = 0 if due is None or stamp is None else stamp - due
                     if (0.002 if failed or lossless else _JITTER_S) < gap < _LONGEST_GAP_S:
-                        yield from ((frame.rate, part) for part in self._silence(round(gap * frame.rate)))
+                        yield from zip(repeat(frame.rate), silence(round(gap * frame.rate), self.channels))
                         seconds, lost = seconds + gap, lost + gap
                     yield frame.rate, self._samples(frame)
                     length, failed = frame.samples / frame.rate, False
@@ -100,10 +94,6 @@ class DecodedTrack(Track):
             reached = seconds if len(container.streams) == 1 else max(seconds, latest)
             if torn or _ends_early(file, container, reached):
                 self.cut_off_s = seconds
-
-    def _silence(self, frames: int) -> Iterator[np.ndarray]:
-        for start in range(0, frames, BLOCK_FRAMES):
-            yield np.zeros((min(BLOCK_FRAMES, frames - start), self.channels), np.float32)
 
     def _samples(self, frame: av.AudioFrame) -> np.ndarray:
         """Not through FFmpeg's converter, which may mix and reorder channels."""

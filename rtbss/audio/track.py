@@ -3,13 +3,14 @@
 import logging
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 import soundfile
+import soxr
 
 from rtbss.audio import pcm, wav
 from rtbss.errors import RtbssError
@@ -122,6 +123,22 @@ def check_whole(tracks: Sequence[Track]) -> None:
     for track in tracks:
         if track.cut_off_s is not None:
             raise cut_off(track.name, track.cut_off_s)
+
+
+def resampled(blocks: Iterable[np.ndarray], channels: int, rate: float, to: float) -> Iterator[np.ndarray]:
+    """With no delay. At the same rate, the very same samples."""
+    if rate == to:
+        yield from blocks
+        return
+    resampler = soxr.ResampleStream(rate, to, channels)
+    for block in blocks:
+        yield resampler.resample_chunk(np.ascontiguousarray(block))
+    yield resampler.resample_chunk(np.empty((0, channels), np.float32), last=True)
+
+
+def silence(frames: int, channels: int) -> Iterator[np.ndarray]:
+    for start in range(0, frames, BLOCK_FRAMES):
+        yield np.zeros((min(BLOCK_FRAMES, frames - start), channels), np.float32)
 
 
 class SideBySide:

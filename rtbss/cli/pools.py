@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from rtbss.batch.job import Job, Result, is_held, separate_file
 from rtbss.cli.console import show_log
 from rtbss.errors import RtbssError
-from rtbss.lab.batch import Job, Result, is_held, separate_file
 
 log = logging.getLogger(__name__)
 Show = Callable[[int, float], None]
@@ -50,9 +50,7 @@ def on_this_machine(work: list[Job], jobs: int, show: Show, quiet: bool) -> Iter
     finally:
         leaving.set()
         if wait([future for future in futures if not future.cancel()], _FINISH_S).not_done:
-            os._exit(
-                128 + signal.SIGINT
-            )  # a kernel is still compiling or learning; files are valid as they are
+            os._exit(128 + signal.SIGINT)  # a kernel is still compiling or learning; no result has its name
         pool.shutdown()
 
 

@@ -1,10 +1,12 @@
 """`rtbss separate`: the best result for files, one or many."""
 
 import logging
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, as_completed
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,24 +18,35 @@ from rtbss.cli.console import clock, count
 from rtbss.errors import RtbssError, suggest
 
 if TYPE_CHECKING:
+    from rtbss.batch.job import Job, Result
     from rtbss.cli.pools import Show
-    from rtbss.lab.batch import Job, Result
 
 log = logging.getLogger(__name__)
 
+Inputs = Annotated[
+    list[Path],
+    typer.Argument(metavar="IN...", help="Sound or video files, or - for standard input.", readable=False),
+]
+Sources = Annotated[
+    str,
+    typer.Option(
+        "--sources",
+        "-n",
+        metavar="N",
+        help="How many tracks. auto: one for each person with room, and else one per channel.",
+    ),
+]
+
 
 def separate(
-    inputs: Annotated[
-        list[Path],
-        typer.Argument(metavar="IN...", help="Sound files, or - for standard input.", readable=False),
-    ],
+    inputs: Inputs,
     output: Annotated[
         str,
         typer.Option(
             "--output",
             "-o",
             metavar="OUT",
-            help="A file: the INs are one recording, such as a mono file per microphone. "
+            help="A file: the INs are one recording, such as a file per microphone or recorder. "
             "A folder: each IN is a recording of its own.",
         ),
     ],
@@ -46,8 +59,9 @@ def separate(
             help="room or another of replay's methods; or block-likelihood, mutual-information or sobi.",
         ),
     ] = "room",
-    sources: flags.Sources = None,
+    sources: Sources = "auto",
     channels: flags.Channels = None,
+    reference: flags.Reference = None,
     assignments: flags.Set = None,
     split: flags.Split = False,
     format: flags.Format = None,
@@ -68,35 +82,29 @@ def separate(
     force: flags.Force = False,
     quiet: flags.Quiet = False,
 ) -> None:
-    """Separate recordings, clean from their first sample.
+    """Separate recordings into a track for each person, clean from the first sample.
 
     It looks ahead, which live audio cannot, and so does better than `rtbss replay`.
     """
-    from rtbss import offline
     from rtbss.audio.pcm import SUBTYPES
+    from rtbss.batch.plan import plan
     from rtbss.cli import pools
-    from rtbss.lab.batch import Job
-    from rtbss.lab.plan import plan
 
-    picked, options = flags.numbers(channels), flags.options(assignments)
-    offline.check(method, len(picked) if picked else limits.MAX_CHANNELS, sources, options)
-    if picked and len(set(picked)) < len(picked):
-        raise RtbssError(f"--channels {channels}: name each channel once")
     if format is not None and format not in SUBTYPES:
         raise RtbssError(f"--format {format}: {suggest(format, SUBTYPES)}")
     if jobs < 1:
         raise RtbssError(f"--jobs {jobs}: give 1 or more")
     if Path("-") in inputs and (scheduler or inputs[1:]):
         raise RtbssError("standard input cannot be shared among jobs or machines: save it to a file first")
-    planned = plan(inputs, output, report, activity, split)
+    played, job = read_flags(method, sources, channels, reference, assignments)
     work = [
-        Job(files.absolute() if scheduler else files, method, sources, options, picked, format, split, force)
-        for files in planned
+        job(files.absolute() if scheduler else files, format=format, split=split, force=force)
+        for files in plan(inputs, output, report, activity, played, split)
     ]
     pools.hold_warnings(quiet)
     failed = 0
     with (
-        _progress_bar(len(work), quiet) as show,
+        progress_bar(len(work), quiet, "Learning", "Separating") as show,
         pools.on_cluster(work, scheduler)
         if scheduler
         else pools.on_this_machine(work, jobs, show, quiet) as futures,
@@ -106,34 +114,79 @@ def separate(
             show(running[future], 1)
             failed += not _tell(work[running[future]], future)
     if failed and len(work) > 1:
-        log.error("%d of %d recordings could not be separated: see above", failed, len(work))
+        log.error("%d of %d recordings could not be separated whole: see above", failed, len(work))
     raise typer.Exit(1 if failed else 0)
+
+
+def read_flags(
+    method: str, sources: str, channels: str | None, reference: str | None, assignments: list[str] | None
+) -> tuple[Path | None, Callable[..., "Job"]]:
+    """The reference's file, and what makes a job. A mistake is told once, however many jobs there are."""
+    from rtbss import offline
+    from rtbss.batch.job import Job
+
+    picked, options = flags.numbers(channels), flags.options(assignments)
+    played = flags.reference(reference, "file") or {}
+    if not re.fullmatch(r"auto|[0-9]{1,9}", sources):
+        raise typer.BadParameter(f"--sources {sources}: give a number or auto")
+    wanted = None if sources == "auto" else int(sources)
+    references = len(played.get("channels", played))
+    offline.check(method, len(picked) if picked else limits.MAX_CHANNELS, wanted, options, references)
+    if picked and len(set(picked)) < len(picked):
+        raise RtbssError(f"--channels {channels}: name each channel once")
+    job = partial(
+        Job,
+        method=method,
+        sources=wanted,
+        options=options,
+        channels=picked,
+        references=played.get("channels"),
+    )
+    return Path(played["file"]) if "file" in played else None, job
 
 
 def _tell(job: "Job", future: "Future[Result]") -> bool:
     """Say how a job went, and return whether it went well."""
-    inputs = job.files.inputs
-    name = str(inputs[0]) + (f" and {len(inputs) - 1} more" if inputs[1:] else "")
-
-    def named(line: object) -> str:
-        return str(line) if str(inputs[0]) in str(line) else f"{name}: {line}"
-
     if error := future.exception():
-        log.error(named(error if isinstance(error, RtbssError) else repr(error)))
+        log.error(_named(job, error if isinstance(error, RtbssError) else repr(error)))
         return False
     result = future.result()
+    summarise(job, result)
+    log.info(f"wrote {', '.join(map(str, result.written))}")
+    if result.error:
+        log.error(result.error)
+    return not result.error
+
+
+def summarise(job: "Job", result: "Result") -> None:
+    for note in result.notes:
+        log.info(note)
     for warning in result.warnings:
-        log.warning(named(warning))
+        log.warning(_named(job, warning))
     log.info(
-        f"separated {clock(result.seconds)} of {name} ({result.channels} channels) into "
-        f"{count(result.sources, 'talker')} with {job.method}: took {clock(result.took_s)}\n"
-        f"wrote {', '.join(map(str, result.written))}"
+        f"separated {clock(result.seconds)} of {job.files.name} ({count(result.channels, 'channel')}) into "
+        f"{count(result.sources, 'track')} with {job.method}: took {clock(result.took_s)}"
     )
-    return True
+    for line in _speaking_times(result):
+        log.info(line)
+
+
+def _named(job: "Job", line: object) -> str:
+    return str(line) if str(job.files.inputs[0]) in str(line) else f"{job.files.name}: {line}"
+
+
+def _speaking_times(result: "Result") -> Iterator[str]:
+    if not result.turns:
+        yield "  nobody was heard to speak"
+        return
+    for talker, output in sorted(result.talkers.items()):
+        spans = [turn.end_s - turn.start_s for turn in result.turns if turn.talker == talker]
+        track = f", on track {output}" if output not in (talker, None) else ""
+        yield f"  talker{talker} speaks for {clock(sum(spans))} in {count(len(spans), 'turn')}{track}"
 
 
 @contextmanager
-def _progress_bar(total: int, quiet: bool) -> Iterator["Show"]:
+def progress_bar(total: int, quiet: bool, preparing: str, working: str) -> Iterator["Show"]:
     if quiet or not sys.stderr.isatty():
         yield lambda number, share: None
         return
@@ -142,11 +195,11 @@ def _progress_bar(total: int, quiet: bool) -> Iterator["Show"]:
 
     shares = [0.0] * total
     with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Learning", total=None)
+        task = bar.add_task(preparing, total=None)
 
         def show(number: int, share: float) -> None:
             if share:
-                bar.update(task, description="Separating", total=total, advance=share - shares[number])
+                bar.update(task, description=working, total=total, advance=share - shares[number])
                 shares[number] = share
 
         yield show

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rtbss import limits
+from rtbss.audio.pipes import input_path
+from rtbss.audio.reading import name_files
 from rtbss.audio.writing import explained, split_paths
 from rtbss.errors import RtbssError
 
@@ -20,21 +22,35 @@ class Files:
     output: Path
     report: Path | None = None
     activity: Path | None = None
+    reference: Path | None = None
     one_of_many: bool = False
+
+    @property
+    def name(self) -> str:
+        return name_files(self.inputs)
 
     def absolute(self) -> "Files":
         """For a process that has another working folder."""
-        report, activity = (path.absolute() if path else None for path in (self.report, self.activity))
-        return Files(
-            tuple(map(Path.absolute, self.inputs)), self.output.absolute(), report, activity, self.one_of_many
-        )
+        others = (path and path.absolute() for path in (self.report, self.activity, self.reference))
+        report, activity, reference = others
+        inputs = tuple(map(Path.absolute, self.inputs))
+        return Files(inputs, self.output.absolute(), report, activity, reference, self.one_of_many)
 
 
 def plan(
-    inputs: Sequence[Path], output: str, report: str | None, activity: str | None, split: bool
+    inputs: Sequence[Path],
+    output: str,
+    report: str | None = None,
+    activity: str | None = None,
+    reference: Path | None = None,
+    split: bool = False,
 ) -> list[Files]:
     """The files of each recording. Makes the folders that they go in, unless it refuses."""
     recordings = [(path,) for path in inputs] if _is_folder(output) else [tuple(inputs)]
+    if reference and len(recordings) > 1:
+        raise RtbssError(
+            f"{reference} is one reference, for {len(recordings)} recordings: give one at a time"
+        )
     names = _names([recording[0] for recording in recordings])
 
     def place(target: str, name: Path, suffix: str) -> Path:
@@ -50,6 +66,7 @@ def plan(
             place(output, name, ".wav"),
             place(report, name, ".html") if report else None,
             place(activity, name, ".rttm") if activity else None,
+            reference,
             one_of_many=len(recordings) > 1,
         )
         for recording, name in zip(recordings, names, strict=True)
@@ -76,7 +93,9 @@ def _names(paths: list[Path]) -> list[Path]:
 
 
 def _refuse_clashes(planned: list[Files], split: bool) -> None:
-    read = {_identity(path) for files in planned for path in files.inputs}
+    read = {
+        _identity(input_path(path)) for files in planned for path in (*files.inputs, files.reference) if path
+    }
     written: dict[object, Files] = {}
     for files in planned:
         audio = split_paths(files.output, limits.MAX_CHANNELS) if split else [files.output]

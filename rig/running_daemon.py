@@ -21,6 +21,7 @@ class Daemon(Running):
         self.folder, self.config = folder, config
         self.path = folder / "rtbss.yaml"
         self.path.write_text(yaml.safe_dump(config))
+        env = {**env, "XDG_STATE_HOME": str(folder / ".state")}
         super().__init__("daemon", self.path, env=env, **{"stdin": subprocess.PIPE} | options)
 
     def reload(self, **sections):

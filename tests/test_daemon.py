@@ -280,3 +280,14 @@ def test_systemd_hears_of_readiness_reloads_and_life(tmp_path, looped):
             daemon.terminate()
             until("STOPPING=1")
             assert daemon.finish() == 0
+
+
+def test_recordings_are_private_and_a_series_has_one_writer(tmp_path, looped):
+    config = looped | {"outputs": [{"file": "series/a.wav", "rotate": {"seconds": 60}}]}
+    with Daemon(tmp_path, config, umask=0o022) as first:
+        first.expect("recording to")
+        with Daemon(tmp_path, config) as second:
+            assert second.finish() == 73 and "another rtbss daemon is recording" in second.log
+        assert first.finish(signal.SIGTERM) == 0
+    (recording,) = tmp_path.glob("series/*.wav")
+    assert recording.stat().st_mode & 0o777 == 0o600

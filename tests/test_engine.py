@@ -130,32 +130,32 @@ def test_calls_run_on_the_processing_thread_while_the_device_is_away():
         assert engine.state == "waiting for device"
         assert engine.call(threading.current_thread).result(30).name == "rtbss-engine"
         assert isinstance(engine.call(lambda: 1 / 0).exception(30), ZeroDivisionError)
-        beat = engine.status().heartbeat
-        wait_until(lambda: engine.status().heartbeat > beat)
+        beat = engine.heartbeat
+        wait_until(lambda: engine.heartbeat > beat)
 
 
-def test_muting_fades_and_takes_the_microphones_only_with_every_talker():
+def test_muting_fades_and_takes_the_microphones_with_any_talker():
     ones, output = np.ones((200, 2), np.float32), Collector()
     steps = [
         ones,
-        lambda: engine.mute([1]),
+        lambda: engine.people.mute([1]),
         ones,
-        lambda: engine.mute(),
+        lambda: engine.people.mute(),
         ones,
-        lambda: engine.mute(muted=False),
+        lambda: engine.people.mute(muted=False),
         ones,
     ]
     engine = engine_on(steps, frames=0)
     engine.add(output, microphones=[0])
     engine.run()
-    assert output.audio[199::200].tolist() == [[1, 1, 1], [1, 0, 1], [0, 0, 0], [1, 1, 1]]
+    assert output.audio[199::200].tolist() == [[1, 1, 1], [1, 0, 0], [0, 0, 0], [1, 1, 1]]
     assert abs(np.diff(output.audio, axis=0)).max() < 0.03
 
 
 def test_a_mute_from_before_the_start_lets_nothing_through():
     engine, output = engine_on([noise(500)]), Collector()
     engine.add(output, microphones=[0])
-    engine.mute()
+    engine.people.mute()
     engine.run()
     assert not output.audio.any()
 
@@ -164,8 +164,8 @@ def test_levels_and_clipping_are_measured():
     tone = np.sin(np.arange(16_000))[:, None].astype(np.float32) * np.float32([0.1, 0.01])
     tone[[5, 6], 0] = 1, -1
     status = engine_on(np.split(tone, 100), gain=0.1).run()
-    assert status.microphone_db == pytest.approx((-23, -43), abs=0.1)
-    assert status.talker_db == pytest.approx((-43, -63), abs=0.1)
+    assert [each.level_db for each in status.microphones] == pytest.approx((-23, -43), abs=0.1)
+    assert status.source_db == pytest.approx((-43, -63), abs=0.1)
     assert status.clipped_samples == 2
 
 
@@ -174,3 +174,53 @@ def test_a_duration_is_exact():
     engine.add(output)
     engine.run()
     assert len(output.audio) == 4000
+
+
+def test_an_output_that_is_added_during_the_start_is_opened_and_fed():
+    audio, late, added = noise(500), Collector(), threading.Event()
+    engine = engine_on([lambda: added.wait(30), audio])
+    adder = threading.Thread(target=lambda: (engine.add(late), added.set()))
+    engine.input.start = lambda: (adder.start(), time.sleep(0.05))
+    engine.run()
+    assert np.array_equal(late.audio, audio) and late.closed
+
+
+@pytest.mark.parametrize("unfit", [(3, 8000), (2, 16_000)])
+def test_a_separator_that_does_not_fit_is_refused_and_audio_goes_on(unfit):
+    def switch():
+        with pytest.raises(RtbssError, match="create it for 2 and 0 at 8000 Hz"):
+            engine.switch(Delay(*unfit))
+
+    audio, output = noise(600), Collector()
+    engine = engine_on([audio[:300], switch, audio[300:]])
+    engine.add(output)
+    engine.run()
+    assert np.array_equal(output.audio, audio)
+
+
+def test_a_reset_while_frozen_learns_again():
+    engine = engine_on([lambda: engine.freeze(), noise(100), lambda: engine.reset()])
+    assert not engine.run().frozen
+
+
+def test_an_input_that_breaks_off_still_gives_the_outputs_all_that_came():
+    def break_off():
+        raise RtbssError("cut off")
+
+    audio, output = noise(100), Collector()
+    engine = engine_on([audio, break_off], frames=50)
+    engine.add(output)
+    with pytest.raises(RtbssError, match="cut off"):
+        engine.run()
+    assert np.array_equal(output.audio, audio)
+
+
+@given(st.sampled_from([5000, 16_000, 44_100]), st.integers(1, 40))
+def test_a_resampled_output_is_in_step_and_as_long(rate, blocks):
+    def tones(rate):
+        return np.sin(2 * np.pi * np.outer(np.arange(rate // 2) / rate, [440, 1500])).astype(np.float32)
+
+    engine, output = engine_on(np.array_split(tones(8000), blocks)), Collector()
+    engine.change(add=[Route(output, samplerate=rate)])
+    engine.run()
+    assert abs(output.audio - tones(rate))[rate // 50 : -rate // 50].max() < 1e-3

@@ -9,9 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from running_daemon import joined
 
-from rtbss.daemon.recording import Recording
+from rtbss.audio.base import NamedTurn
+from rtbss.daemon.recorder import Recorder, TurnRecorder
 from rtbss.daemon.retention import Ledger
 from rtbss.settings import OutputSettings
+from rtbss.settings.model import Retention
 
 RATE = 8000
 
@@ -22,7 +24,7 @@ def ramp(seconds):
 
 def recording(folder, name="a.wav", **options):
     settings = OutputSettings(file=folder / name, **options)
-    return Recording(settings, RATE, 2, Ledger(settings.file) if settings.rotate else None)
+    return Recorder(settings, RATE, 2, Ledger(settings.file) if settings.rotate else None)
 
 
 def record(folder, audio, **options):
@@ -77,10 +79,11 @@ def test_retention_by_size(tmp_path):
 
 def test_retention_by_age_needs_no_new_audio(tmp_path, monkeypatch):
     files = record(tmp_path, ramp(2), rotate={"seconds": 1})
-    output, now = recording(tmp_path, rotate={"seconds": 1}, keep={"days": 2}), time.time()
+    ledger, now = Ledger(tmp_path / "a.wav"), time.time()
+    ledger.claim()
     for days, left in ((1.9, files), (2.1, [])):
         monkeypatch.setattr(time, "time", lambda days=days: now + days * 86400)
-        output.prune()
+        ledger.prune(Retention(days=2))
         assert sorted(tmp_path.glob("a*")) == left
 
 
@@ -102,3 +105,26 @@ def test_a_file_that_was_open_at_a_crash_is_deleted_in_its_turn(tmp_path):
         ledger.write(b'\n[1,true,[["a-20')
     files = record(tmp_path, -ramp(1), rotate={"seconds": 10}, keep={"files": 1})
     assert np.array_equal(joined(files), -ramp(1))
+
+
+def test_a_size_limit_below_one_file_keeps_the_newest(tmp_path):
+    files = record(tmp_path, ramp(3), rotate={"seconds": 1}, keep={"megabytes": 0.001})
+    assert np.array_equal(joined(files), ramp(3)[-RATE:])
+
+
+def test_turns_are_cut_where_the_files_are_and_deleted_with_them(tmp_path):
+    def run(keep=None):
+        settings = OutputSettings(activity=tmp_path / "a.rttm", rotate={"seconds": 2}, keep=keep)
+        with TurnRecorder(settings, RATE, 0, Ledger(settings.path)) as output:
+            output.write(np.zeros((6 * RATE, 0), np.float32))
+            output.note(NamedTurn(2.5, 3, 1))
+            output.note(NamedTurn(1.5, 4.25, 0))
+        return sorted(tmp_path.glob("a*"))
+
+    lines = [[line.split() for line in path.read_text().splitlines()] for path in run()]
+    assert [[(words[3], words[4], words[7]) for words in each] for each in lines] == [
+        [("1.500", "0.500", "talker0")],
+        [("0.500", "0.500", "talker1"), ("0.000", "2.000", "talker0")],
+        [("0.000", "0.250", "talker0")],
+    ]
+    assert len(run(keep={"files": 1})) == 1

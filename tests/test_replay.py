@@ -34,7 +34,7 @@ def test_the_result_is_the_separators_own_without_its_latency():
     soundfile.write("the café.wav", mix, 16_000, "FLOAT")
     result = rtbss("replay", "the café.wav", "-o", "out/talkers.wav", "--set", "latency_ms=4")
     with create(channels=4, samplerate=16_000, latency_ms=4) as separator:
-        expected = separator.process(np.vstack([mix, np.zeros((separator.latency, 4))]))[-len(mix) :]
+        expected = np.vstack([separator.process(mix), separator.flush()])[-len(mix) :]
     # Freshly compiled kernels round differently from cached ones. One frame's shift would be 100 times this.
     assert (
         abs(soundfile.read("out/talkers.wav")[0] - expected).max()

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import rtbss
 from rtbss.daemon import saved_state
+from rtbss.engine import Tags
 from rtbss.errors import RtbssError
 from rtbss.lab.demo import demo_scene
 from rtbss.lab.evaluate import improvement
@@ -22,7 +23,7 @@ ARRAYS = {"filters": np.arange(24).reshape(2, 3, 4).T * 1j, "weight": np.array(0
 @pytest.fixture(scope="module")
 def content(tmp_path_factory):
     path = tmp_path_factory.mktemp("state") / "state.npz"
-    saved_state.save(path, SETUP, ARRAYS)
+    saved_state.save(path, saved_state.Learned(SETUP, ARRAYS, Tags()))
     return path.read_bytes()
 
 
@@ -35,8 +36,8 @@ def same(arrays):
 
 def test_it_is_a_private_file_that_numpy_reads(tmp_path):
     path = tmp_path / "new" / "state.npz"
-    saved_state.save(path, SETUP, ARRAYS)
-    assert same(saved_state.read(path, SETUP))
+    saved_state.save(path, saved_state.Learned(SETUP, ARRAYS, Tags()))
+    assert same(saved_state.read(path, SETUP).arrays)
     assert np.array_equal(np.load(path, allow_pickle=False)["filters"], ARRAYS["filters"])
     assert path.stat().st_mode & 0o077 == 0
 
@@ -50,7 +51,7 @@ def test_a_failed_save_leaves_the_old_state(tmp_path, content, monkeypatch):
 
     monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(OSError, match="No space"):
-        saved_state.save(path, SETUP, {})
+        saved_state.save(path, saved_state.Learned(SETUP, {}, Tags()))
     assert path.read_bytes() == content and list(tmp_path.iterdir()) == [path]
 
 
@@ -59,7 +60,7 @@ def test_damage_never_gives_other_numbers(tmp_path_factory, content, place, byte
     path, place = tmp_path_factory.getbasetemp() / "damaged.npz", place % len(content)
     path.write_bytes(content[:place] + (b"" if cut else bytes([byte]) + content[place + 1 :]))
     try:
-        arrays = saved_state.read(path, SETUP)
+        arrays = saved_state.read(path, SETUP).arrays
     except RtbssError:
         return
     assert same(arrays)
@@ -111,7 +112,7 @@ def test_another_setup_is_named(tmp_path, content, change):
 def test_a_later_format_is_named(tmp_path, monkeypatch):
     with monkeypatch.context() as later:
         later.setattr(saved_state, "VERSION", 99)
-        saved_state.save(tmp_path / "state.npz", SETUP, ARRAYS)
+        saved_state.save(tmp_path / "state.npz", saved_state.Learned(SETUP, ARRAYS, Tags()))
     with pytest.raises(RtbssError, match="format 99"):
         saved_state.read(tmp_path / "state.npz", SETUP)
 
@@ -120,6 +121,6 @@ def test_a_state_of_version_1_still_separates_at_once():
     """Saved by the daemon after configs/two-talkers.flac, with default settings. Never remake it."""
     scene, unheard = demo_scene(), slice(20 * 16000, 21 * 16000)
     with rtbss.create("room", channels=4, samplerate=16000) as room:
-        room.restore(saved_state.read(Path(__file__).parent / "data" / "state-v1.npz", SETUP))
+        room.restore(saved_state.read(Path(__file__).parent / "data" / "state-v1.npz", SETUP).arrays)
         talkers = room.process(scene.mix[unheard.start :][: 16000 + room.latency])[room.latency :]
     assert improvement(scene.truth[unheard], talkers, scene.mix[unheard]).mean() > 8

@@ -44,7 +44,7 @@ def test_audio_and_control_need_the_token(rig, path, body):
     for wrong in ("", rig.token[:-1], rig.token + "x"):
         assert code(rig, f"{path}?token={wrong}", body, token=False) == 401
         assert code(rig, path, body, headers={"Authorization": f"Bearer {wrong}"}) == 401
-    assert not any(rig.engine.status().muted)
+    assert not rig.engine.people.tags.any_muted
 
 
 def test_the_token_may_be_in_the_query(rig):

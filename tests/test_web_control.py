@@ -56,11 +56,11 @@ def test_the_status_gives_the_true_levels(rig):
 def test_ctl_acts_on_the_engine(rig):
     engine = rig.engine
     ctl(rig, "mute", "1")
-    assert engine.status().muted == (False, True)
+    assert [talker.muted for talker in engine.status().talkers] == [False, True]
     assert metrics(rig)["rtbss_talker_muted", "1"] == 1
     ctl(rig, "mute")
     ctl(rig, "unmute", "1")
-    assert engine.status().muted == (True, False)
+    assert [talker.muted for talker in engine.status().talkers] == [True, False]
     ctl(rig, "freeze")
     assert engine.separator.frozen
     ctl(rig, "name", "1", "Zoë", "<b>")
@@ -91,11 +91,11 @@ def test_ctl_finds_the_daemon_by_its_config_and_ignores_proxies(rig, tmp_path, m
     ("words", "remedy"),
     [
         (["stats"], "did you mean 'status'"),
-        (["mute", "2"], "they are 0 to 1"),
+        (["mute", "2"], "choose from 0, 1"),
         (["mute", "left"], "give numbers"),
-        (["name", "2", "Far"], "they are 0 to 1"),
+        (["name", "2", "Far"], "choose from 0, 1"),
         (["name", "Far"], "name TALKER NAME"),
-        (["name", "0", "two\nlines"], "control character"),
+        (["name", "0", "two\nlines"], "^a name is one line, without tabs$"),
         (["method", "newtn"], "did you mean 'newton'"),
         (["link", "7"], "choose from 0, 1, all, mixture"),
         (["reload"], "only rtbss daemon"),
@@ -140,14 +140,6 @@ def test_a_slow_reload_holds_up_neither_audio_nor_a_mute(tmp_path):
         finish.set()
         asking.join()
     assert answers == [(400, {"error": "line 3: wrong"})]
-
-
-def test_names_survive_a_reload_unless_it_renames(rig):
-    rig.ask("/api/name", {"talker": 0, "name": " Near "})
-    rig.server.attach(rig.engine, rig.settings)
-    assert rig.status()["talkers"][0]["name"] == "Near"
-    rig.server.attach(rig.engine, rig.settings.model_copy(update={"talkers": ("Door",)}))
-    assert rig.status()["talkers"][0]["name"] == "Door"
 
 
 def test_health_and_metrics_follow_the_state(tmp_path):

@@ -135,7 +135,7 @@ def test_stopping_the_server_leaves_the_engine_running_and_untapped(tmp_path):
     [
         ("/audio/2.wav", 404, "0, 1, all, mixture"),
         ("/audio/0.wav?format=s16le", 400, "did you mean 's16'"),
-        ("/audio/0.wav?rate=8000", 400, "only format and token"),
+        ("/audio/0.wav?rate=8000", 400, "only format, samplerate and token"),
     ],
 )
 def test_a_wrong_stream_names_the_remedy(rig, path, status, remedy):

@@ -50,7 +50,9 @@ class Rig:
         self.server = None
 
     def new_engine(self, loop=True, sources=2):
-        return Engine(FileInput(self.path, realtime=True, loop=loop), Unmix(3, RATE, sources))
+        engine = Engine(FileInput(self.path, realtime=True, loop=loop), Unmix(3, RATE, sources))
+        engine.people.retag(lambda tags: tags.configured(self.settings.talkers))
+        return engine
 
     @contextmanager
     def serving(self, **hooks):

@@ -115,7 +115,7 @@ class Output(ABC):
         """May block. An exception ends this output, and no other."""
 
     def note(self, turn: NamedTurn) -> None:  # noqa: B027
-        """Hear of a turn that has ended, on the thread that writes."""
+        """Hear of a turn that has ended, on the thread that writes. Only an output with a queue does."""
 
     def close(self) -> None:  # noqa: B027
         """Finish. Also called when `open` was not, or failed."""

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from rtbss.cli.console import show_log
+from rtbss.daemon.exits import OUT_OF_MEMORY
 from rtbss.errors import RtbssError
 
 # Each is a function, or a Typer group, with the name of its module in this package.
@@ -81,6 +82,9 @@ def main() -> None:
         sys.exit(2)
     except RtbssError as error:
         typer.echo(f"error: {error}", err=True)
+        sys.exit(1)
+    except MemoryError:
+        typer.echo(f"error: {OUT_OF_MEMORY}", err=True)
         sys.exit(1)
     except (KeyboardInterrupt, typer.Abort):
         sys.exit(128 + signal.SIGINT)

@@ -52,10 +52,15 @@ def _describe(settings: "Settings") -> Iterator[tuple[str, str]]:
     channels = f", channels {','.join(map(str, source.channels))}" if source.channels else ""
     files = ", ".join(map(str, source.file or ()))
     yield "input", (f"device '{source.device}'" if source.device else files or "standard input") + channels
+    if reference := source.reference:
+        place = f"device '{reference.device}'" if reference.device else str(reference.file or "the input")
+        listed = f", channels {','.join(map(str, reference.channels))}" if reference.channels else ""
+        yield "reference", "none" if reference.channels == () else place + listed
     yield "separator", separator.method + (f", {separator.sources} sources" if separator.sources else "")
     for output in settings.outputs:
-        place = f"device '{output.device}'" if output.device else str(output.file or "standard output")
-        yield "output", place + ", rotated" * bool(output.rotate) + ", old files deleted" * bool(output.keep)
+        place = f"device '{output.device}'" if output.device else str(output.path or "standard output")
+        label = "output" if output.kind in source.KINDS else output.kind
+        yield label, place + ", rotated" * bool(output.rotate) + ", old files deleted" * bool(output.keep)
     if not settings.outputs:
         yield "output", "none"
     yield "server", f"{settings.control.host}, port {settings.control.port}" if settings.control else "off"

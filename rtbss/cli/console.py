@@ -7,6 +7,8 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+NO_PRIORITY = "real-time priority was refused, which makes gaps likelier: see docs/devices.md"
+
 
 class _Lines(logging.Handler):
     """Looks standard error up for each line, so that lines appear above a progress bar that has taken it."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rtbss.cli.console import clock, count
+from rtbss.cli.console import NO_PRIORITY, clock, count
 from rtbss.cli.flags import numbers
 from rtbss.errors import RtbssError, suggest
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _DEFAULT_URL = "http://127.0.0.1:8765"
 _WATCH_EVERY_S = 0.25
 _BAR_WIDTH, _BAR_FLOOR_DB = 20, -70
+_NOBODY = "nobody has been heard yet"
 _ACTIONS = [
     "status",
     "levels",
@@ -50,16 +51,16 @@ def ctl(
     \b
     status              The state, the talkers, the microphones and the outputs
     levels              Each talker's level, with a * while speaking
-    mute [TALKER...]    Silence talkers, or all, in every output and stream
+    mute [TALKER...]    Silence people by their number, or all, in every output and stream
     unmute [TALKER...]
     freeze, unfreeze    Stop learning, or go on
     reset               Forget what was learned
     method NAME         Separate with another method
     name TALKER NAME    Name a talker
     reload              Have the daemon read its config again
-    link [STREAM]       The page's address, or that of a talker, all or mixture
+    link [STREAM]       The page's address, or that of an output, all, mixture or events
     """
-    from rtbss.web.address import page_link, stream_link
+    from rtbss.web.address import events_link, page_link, stream_link
 
     if action not in _ACTIONS:
         raise RtbssError(f"unknown action '{action}': {suggest(action, _ACTIONS)}")
@@ -84,8 +85,11 @@ def ctl(
         case ["link"]:
             client.status()  # a link that would not work is an error
             typer.echo(page_link(client.url, client.token))
+        case ["link", "events"]:
+            client.status()
+            typer.echo(events_link(client.url, client.token))
         case ["link", stream]:
-            streams = [*map(str, range(len(client.status()["talkers"]))), "all", "mixture"]
+            streams = [*map(str, range(client.status().get("sources", 0))), "all", "mixture", "events"]
             if stream not in streams:
                 raise RtbssError(f"there is no stream '{stream}': {suggest(stream, streams)}")
             typer.echo(stream_link(client.url, client.token, stream))
@@ -115,10 +119,13 @@ def _connect(config: Path | None, url: str | None, token_file: Path | None) -> "
 def _show(now: dict[str, Any], action: str, as_json: bool) -> str:
     if as_json:
         return json.dumps(now if action == "status" else now["talkers"])
-    if not now["talkers"]:
-        return now["state"]
+    if "frames" not in now:
+        return now["state"] + (f": {now['waiting_for']}" if now["waiting_for"] else "")
     if action == "levels":
-        return "   ".join(f"{t['name']} {_meter(t)} {'*' if t['active'] else ' '}" for t in now["talkers"])
+        return (
+            "   ".join(f"{t['name']} {_meter(t)} {'*' if t['active'] else ' '}" for t in now["talkers"])
+            or _NOBODY
+        )
     return "\n".join(f"{label:<10} {text}".rstrip() for label, text in _rows(now))
 
 
@@ -129,18 +136,31 @@ def _rows(now: dict[str, Any]) -> list[tuple[str, str]]:
         ("method", now["method"] + (", learning frozen" if now["frozen"] else "")),
         ("load", f"{now['load']:.1%}, delay {now['delay_ms']:.0f} ms"),
     ]
-    for index, talker in enumerate(now["talkers"]):
-        notes = [talker["name"]] if talker["name"] != f"Talker {index}" else []
+    if now["echo_removed_db"] is not None:
+        rows.append(("echo", f"{now['echo_removed_db']:.0f} dB removed"))
+    if now["everyone_muted"]:
+        rows.append(("muted", now["silenced"] or "everyone who is not unmuted by number, newcomers too"))
+    troubles = [
+        now["advice"],
+        now["learner_restarts"] and f"the learner began again {count(now['learner_restarts'], 'time')}",
+        now["real_time_priority"] is False and (now["dropouts"] or now["lost_frames"]) and NO_PRIORITY,
+    ]
+    rows += [("warning", trouble) for trouble in troubles if trouble]
+    rows += [] if now["talkers"] else [("talkers", _NOBODY)]
+    for talker in now["talkers"]:
+        notes = [talker["name"]] if talker["name"] != f"Talker {talker['id']}" else []
         notes.append("muted" if talker["muted"] else "speaking" if talker["active"] else "quiet")
+        if now["finds_people"]:
+            notes.append("no channel" if talker["output"] is None else f"on channel {talker['output']}")
         if sides := [
             f"{talker[key]}" for key in ("direction", "mirror_direction") if talker[key] is not None
         ]:
             notes.append(f"at {' or '.join(dict.fromkeys(sides))} degrees")
-        rows.append((f"talker {index}", f"{_meter(talker)}  {', '.join(notes)}"))
+        rows.append((f"talker {talker['id']}", f"{_meter(talker)}  {', '.join(notes)}"))
     for microphone in now["microphones"]:
         rows.append((f"mic {microphone['channel']}", f"{_meter(microphone)}  {microphone['fault'] or ''}"))
     for index, output in enumerate(now["outputs"]):
-        health = count(output["dropouts"], "dropout") if output["connected"] else "away"
+        health = count(output["dropouts"], "dropout") if output["connected"] else output["problem"] or "away"
         rows.append((f"output {index}", output["error"] or f"{output['name']}, {health}"))
     return [*rows, ("listeners", f"{now['listeners']} of {now['max_listeners']}")]
 

@@ -66,7 +66,6 @@ def _measure(scene: "Scene", shared: dict[str, Any], folder: Path, force: bool) 
     from rtbss.audio.writing import check_writable, split_paths
     from rtbss.cli import session
     from rtbss.lab.evaluate import METRICS, evaluate
-    from rtbss.lab.review import review_routes
     from rtbss.lab.scene import MIX
     from rtbss.lab.tracks import Slices
     from rtbss.settings import parse
@@ -77,9 +76,11 @@ def _measure(scene: "Scene", shared: dict[str, Any], folder: Path, force: bool) 
     for path in (*talkers, report):
         check_writable(path, force)
     scene.save(folder, force)
-    settings = parse(shared | {"input": {"file": folder / MIX}, "outputs": [{"file": talker, "split": True}]})
+    settings = parse(
+        shared
+        | {"input": {"file": folder / MIX}, "outputs": [{"file": talker, "split": True}, {"report": report}]}
+    )
     with build_engine(settings, force=force) as engine:
-        engine.change(add=review_routes(engine.input, engine.sources, report, None, force))
         typer.echo(f"{len(talkers)} synthetic voices talk at once in a simulated room", err=True)
         session.run(engine, settings)
     with FileInput(talkers) as result:

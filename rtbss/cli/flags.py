@@ -74,11 +74,17 @@ Play = Annotated[
 ]
 BufferMs = Annotated[
     float | None,
-    typer.Option("--buffer-ms", metavar="MS", help="Audio held ready for --play. Default: 30."),
+    typer.Option(
+        "--buffer-ms", metavar="MS", help="The least audio held ready for --play. It grows after a dropout."
+    ),
 ]
 PlaySamplerate = Annotated[
     int | None,
     typer.Option("--play-samplerate", metavar="HZ", help="The rate for --play. Default: the device's own."),
+]
+OutputSamplerate = Annotated[
+    int | None,
+    typer.Option("--output-samplerate", metavar="HZ", help="The rate for -o. Default: the input's."),
 ]
 Duration = Annotated[
     float | None, typer.Option("--duration", "-d", metavar="SECONDS", help="Stop after this much audio.")
@@ -149,39 +155,13 @@ def routed(text: str) -> tuple[str, dict[str, Any]]:
     return name, dict(zip(("talkers", "channels"), zip(*pairs, strict=True), strict=False))
 
 
-def outputs(
-    files: list[str] | None,
-    devices: list[str] | None,
-    format: str | None,
-    split: bool,
-    buffer_ms: float | None,
-    samplerate: int | None,
-) -> list[dict[str, Any]]:
-    """The settings' outputs section."""
-    sections: list[dict[str, Any]] = []
-    for name, route in map(routed, files or ()):
-        place: dict[str, Any] = {"pipe": "stdout"} if name == "-" else {"file": name, "split": split}
-        sections.append(place | route | {"format": format})
-    for name, route in map(routed, devices or ()):
-        sections.append({"device": name, "buffer_ms": buffer_ms, "samplerate": samplerate} | route)
-    for flag, idle, needed in (
-        ("--split", split and not any("file" in section for section in sections), "-o FILE"),
-        ("--format", format and not files, "-o"),
-        ("--buffer-ms", buffer_ms is not None and not devices, "--play"),
-        ("--play-samplerate", samplerate is not None and not devices, "--play"),
-    ):
-        if idle:
-            raise RtbssError(f"{flag} has no effect without {needed}: add that, or remove it")
-    return sections
-
-
 _FLAGS = {
     "input.device": "--input",
     "input.format": "--input-format",
     "outputs.file": "--output",
     "outputs.pipe": "--output",
     "outputs.device": "--play",
-    "outputs.samplerate": "--play-samplerate",
+    "outputs.samplerate": "--output-samplerate",
     "outputs.talkers": "the talkers after @",
     "outputs.channels": "the channels after @",
     "array.preset": "--array",
@@ -194,14 +174,16 @@ _FLAGS = {
 
 def settings(sections: dict[str, Any]) -> "Settings":
     """The same settings that a YAML file builds. A mistake is named by its flag."""
-    from rtbss.settings import parse
+    from rtbss.settings import SettingError, parse
 
     try:
         return parse(sections)
-    except RtbssError as error:
-        key, _, problem = str(error).partition(": ")
-        key = re.sub(r"\[\d+\]", "", key)
-        if key.count(".") != 1:
+    except SettingError as error:
+        key = error.mistake.key
+        section, name, *_ = *(part for part in key if isinstance(part, str)), ""
+        if not name:
             raise
-        flag = _FLAGS.get(key) or "--" + key.split(".")[1].replace("_", "-")
-        raise RtbssError(f"{flag}: {problem}") from None
+        flag = _FLAGS.get(f"{section}.{name}") or "--" + name.replace("_", "-")
+        if flag == "--output-samplerate" and "device" in sections[section][key[1]]:
+            flag = "--play-samplerate"
+        raise RtbssError(f"{flag}: {error.mistake.problem}") from None

@@ -3,7 +3,7 @@
 import logging
 from typing import TYPE_CHECKING
 
-from rtbss.cli.console import clock, count
+from rtbss.cli.console import NO_PRIORITY, clock, count
 from rtbss.engine import Engine, Status
 
 if TYPE_CHECKING:
@@ -22,11 +22,18 @@ def show(engine: Engine, settings: "Settings", status: Status, elapsed: float, c
         pace = f"delay {status.delay_ms:.0f} ms, load {status.load:.0%}, {count(status.dropouts, 'dropout')}"
     else:
         pace = f"latency {status.latency_ms:.1f} ms, took {clock(elapsed)}"
+    outputs = count(engine.sources, "output" if status.finds_people else "talker")
     log.info(
         f"separated {clock(status.seconds)} of {source.name} "
         f"({engine.channels} channels, {rate / 1000:g} kHz) "
-        f"into {count(engine.sources, 'talker')} with {settings.separator.method}: {pace}"
+        f"into {outputs} with {settings.separator.method}: {pace}"
     )
+    if status.finds_people:
+        log.info("%s", _people(status))
+    if status.echo_removed_db is not None:
+        log.info("echo was lowered by %.0f dB", status.echo_removed_db)
+    if status.silenced:
+        log.warning("%s", status.silenced)
     for output, result in zip(engine.outputs, status.outputs, strict=True):
         if result.error:
             log.warning("%s stopped after %s", output.name, clock(result.frames / rate))
@@ -50,11 +57,22 @@ def show(engine: Engine, settings: "Settings", status: Status, elapsed: float, c
             "the learner was late %s, and audio went on with the last filters",
             count(status.late_updates, "time"),
         )
-    for channel, fault in sorted(status.faults.items()):
-        log.warning("faulty channel %d: %s", source.chosen[channel], fault)
-    if engine.identical:
-        log.warning(
-            "the channels are identical, so there is nothing to separate: use two or more microphones"
-        )
-    if advice := engine.call(engine.separator.advice).result() if status.state == "stopped" else None:
+    if status.learner_restarts:
+        log.warning("the learner failed %s, and began again", count(status.learner_restarts, "time"))
+    if status.real_time_priority is False and (status.dropouts or status.lost_frames):
+        log.warning("%s", NO_PRIORITY)
+    for microphone in (each for each in status.microphones if each.fault):
+        log.warning("faulty channel %d: %s", microphone.channel, microphone.fault)
+    if advice := engine.advice() if status.state == "stopped" else None:
         log.warning("%s", advice)
+
+
+def _people(status: Status) -> str:
+    if not status.talkers:
+        return "heard nobody speak"
+    times = ", ".join(f"{each.name} for {clock(each.speaking_s)}" for each in status.talkers)
+    heard = len(status.talkers)
+    shared = f"\nthey took turns on the outputs: --sources {heard} gives each their own" * (
+        heard > status.sources > 1
+    )
+    return f"heard {count(heard, 'talker')}: {times}{shared}"

@@ -35,14 +35,14 @@ def choose(engine: Engine, settings: "Settings", quiet: bool) -> AbstractContext
         )
     if quiet or not sys.stderr.isatty():
         return nullcontext(_lines(engine, live))
-    return _meters(engine, settings) if live else _progress(engine)
+    return _meters(settings) if live else _progress(engine)
 
 
 def _figures(status: Status) -> str:
     lost = f", {clock(status.lost_frames / status.samplerate)} of input lost" if status.lost_frames else ""
     return (
         f"load {status.load:.0%}, delay {status.delay_ms:.0f} ms, {count(status.dropouts, 'dropout')}{lost}"
-    )
+    ) + ("" if status.echo_removed_db is None else f", echo down {status.echo_removed_db:.0f} dB")
 
 
 def _lines(engine: Engine, live: bool) -> Show:
@@ -56,7 +56,7 @@ def _lines(engine: Engine, live: bool) -> Show:
         if live:
             microphones, talkers = (
                 " ".join(f"{level:.0f}" for level in levels)
-                for levels in (status.microphone_db, status.talker_db)
+                for levels in ([each.level_db for each in status.microphones], status.source_db)
             )
             levels = f"microphones {microphones} dB, talkers {talkers} dB"
             log.info(f"{clock(status.seconds)} {status.state}: {levels}, {_figures(status)}")
@@ -83,16 +83,16 @@ def _progress(engine: Engine) -> Iterator[Show]:
 
 
 @contextmanager
-def _meters(engine: Engine, settings: "Settings") -> Iterator[Show]:
+def _meters(settings: "Settings") -> Iterator[Show]:
     from rich.console import Console
     from rich.live import Live
 
     console = Console(stderr=True)
     with Live(console=console, transient=True, auto_refresh=False, redirect_stdout=False) as live:
-        yield lambda status: live.update(_panel(engine, settings, status, console.width), refresh=True)
+        yield lambda status: live.update(_panel(settings, status, console.width), refresh=True)
 
 
-def _panel(engine: Engine, settings: "Settings", status: Status, width: int) -> "RenderableType":
+def _panel(settings: "Settings", status: Status, width: int) -> "RenderableType":
     from rich.text import Text
 
     span = max(10, min(40, width - 40))
@@ -108,13 +108,23 @@ def _panel(engine: Engine, settings: "Settings", status: Status, width: int) -> 
 
     panel.append(f"\n{status.state}", "bold green" if status.state == "running" else "bold yellow")
     panel.append(f"  {clock(status.seconds)}  {settings.separator.method}\n\n")
-    for index, (channel, level) in enumerate(zip(engine.input.chosen, status.microphone_db, strict=True)):
-        meter(f"microphone {channel}", level, "blue", status.faults.get(index, ""), "yellow")
+    for microphone in status.microphones:
+        meter(
+            f"microphone {microphone.channel}", microphone.level_db, "blue", microphone.fault or "", "yellow"
+        )
     panel.append("\n")
-    for index, (level, active, muted) in enumerate(
-        zip(status.talker_db, status.active, status.muted, strict=False)
-    ):
-        meter(f"talker {index}", level, "green", "muted" if muted else "speaking" * active, "green")
+    holders = {talker.output: talker for talker in status.talkers}
+    for output, level in enumerate(status.source_db):
+        talker = holders.get(output)
+        notes = (
+            [talker.name * status.finds_people, "muted" if talker.muted else "speaking" * talker.active]
+            if talker
+            else []
+        )
+        label = f"{'output' if status.finds_people else 'talker'} {output}"
+        meter(label, level, "green", " ".join(filter(None, notes)), "green")
+    if status.silenced:
+        panel.append("\nsilent until unmuted\n", "yellow")
     panel.append(f"\n{_figures(status)}", "yellow" if status.dropouts or status.lost_frames else "")
     panel.append("   Ctrl-C stops", "dim")
     return panel

@@ -1,17 +1,11 @@
 """`--web` and its flags, for every command that runs the engine."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from rtbss.errors import RtbssError
-
-if TYPE_CHECKING:
-    from rtbss.engine import Engine
-    from rtbss.settings import Settings
 
 Web = Annotated[bool, typer.Option("--web", help="Serve a page on which to watch and hear the talkers.")]
 Listen = Annotated[
@@ -27,7 +21,7 @@ Array = Annotated[
     typer.Option(
         "--array",
         metavar="SHAPE",
-        help="For the page's compass: a known array's name, or each microphone in mm, as in '-30,0 30,0'.",
+        help="For directions: a known array's name, or each microphone in mm, as in '-30,0 30,0'.",
     ),
 ]
 
@@ -56,13 +50,3 @@ def control_settings(text: str | None) -> dict[str, Any] | None:
         raise RtbssError(f"--listen {text}: write it as in 192.168.1.20:8765, 8765 or [::1]:8765")
     given = {"host": match[1] or match[2], "port": match[3]}
     return {key: value for key, value in given.items() if value}
-
-
-@contextmanager
-def page(engine: "Engine", settings: "Settings") -> Iterator[None]:
-    """Serve the page, and print its link."""
-    from rtbss.web import Server
-
-    with Server(engine, settings) as server:
-        typer.echo(f"Open {server.link}", err=True)
-        yield

@@ -6,6 +6,10 @@ from enum import IntEnum
 
 from rtbss.errors import RtbssError
 
+OUT_OF_MEMORY = (
+    "there is not enough memory: close other programs, or use fewer channels or a lower sample rate"
+)
+
 
 class Exit(IntEnum):
     OK = 0

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rtbss.daemon.exits import Exit, failing_as
 from rtbss.engine import Engine
@@ -19,9 +19,10 @@ _REPLY_S = 0.3
 log = logging.getLogger(__name__)
 
 
-class Host:
-    def __init__(self, reload: Callable[[], str], state: Callable[[], str]) -> None:
-        self._reload, self._state = reload, state
+class Hosting:
+    def __init__(self, **hooks: Callable[[], Any]) -> None:
+        """`hooks` are the server's."""
+        self._hooks = hooks
         self._server: Server | None = None
         self._successor: Server | None = None
         self._settings: Settings | None = None
@@ -80,7 +81,7 @@ class Host:
         from rtbss.web import Server
 
         with failing_as(Exit.SERVER):
-            server = Server(engine, settings, reload=self._reload, state=self._state)
+            server = Server(engine, settings, **self._hooks)
             server.start()
         log.info("listening on %s", server.url)
         return server

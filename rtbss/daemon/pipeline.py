@@ -6,41 +6,39 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-import numpy as np
-
 from rtbss.audio.base import DeviceUnavailable, Input, Output
 from rtbss.daemon import saved_state
 from rtbss.daemon.exits import Exit, failing_as
-from rtbss.daemon.recording import Recording
+from rtbss.daemon.memory import Memory
+from rtbss.daemon.recorder import Recorder, TurnRecorder
 from rtbss.daemon.retention import Ledger
-from rtbss.engine import Engine, Route
+from rtbss.engine import Engine
 from rtbss.errors import RtbssError
-from rtbss.separators.base import Separator
-from rtbss.separators.registry import find
 from rtbss.settings import OutputSettings, Settings, build
+from rtbss.settings.inputs import open_input, preset_of
 
 _STOP_S = 2.0
 
 log = logging.getLogger(__name__)
 
-Routes = list[tuple[OutputSettings, Route]]
+Outputs = list[tuple[tuple[OutputSettings, build.Feed], Output]]
+"""Each with all that it was made from."""
 
 
 class Pipeline:
-    """One thread drives it. Another may `close` it at any moment."""
+    """One thread drives it. Another may `remember` or `close` at any moment."""
 
-    def __init__(self, settings: Settings, on_retire: Callable[[], None]) -> None:
+    def __init__(self, config: Path, settings: Settings, on_retire: Callable[[], None]) -> None:
         """`on_retire` is called before an engine is given up for another."""
         self.settings, self._on_retire = settings, on_retire
         self.absence: str | None = None
         """Why the input's device is not there, until it first appears."""
         self.engine: Engine | None = None
         """None until the input is there."""
-        self._routes: Routes = []
+        self._memory = Memory(config)
+        self._outputs: Outputs = []
         self._ledgers: dict[Path, Ledger] = {}
-        self._learned: tuple[saved_state.Setup, dict[str, np.ndarray]] | None = None
-        self._muted: tuple[bool, ...] = ()
-        self._frozen = self._closed = False
+        self._closed = False
         self._lock = threading.RLock()
 
     def connect(self, has_patience: Callable[[], bool]) -> None:
@@ -53,162 +51,128 @@ class Pipeline:
             return has_patience()
 
         with failing_as(Exit.INPUT), suppress(DeviceUnavailable):
-            source = build.open_input(self.settings.input, wait)
+            source = open_input(self.settings, wait)
             self.absence = None
-            self._start(self._assemble(self.settings, source))
+            self._start(build.assemble(self.settings, source, self._make))
 
     def update(self, settings: Settings) -> None:
         """Go over to `settings`, or raise and keep the old ones."""
-        if self.engine is None:
+        if not (engine := self.engine):
             self.settings = settings
-            return
-        if settings.input != self.settings.input:
+        elif _input_recipe(settings) != _input_recipe(self.settings):
             self._replace_input(settings)
-            return
-        source, separator = self.engine.input, None
-        if _recipe(settings, source) != _recipe(self.settings, source):
-            self._remember()
-            separator = build.create_separator(settings, source)
-        with ExitStack() as undo:
-            if separator:
-                self._recall(settings, source, undo.enter_context(separator))
-            routes = self._plan(settings, separator or self.engine.separator, self._routes)
-            added = [entry[1] for entry in routes if entry not in self._routes]
-            removed = [entry[1].output for entry in self._routes if entry not in routes]
-            self.engine.change(add=added, remove=removed, separator=separator)
-            undo.pop_all()
-        self.settings, self._routes = settings, routes
+        else:
+            self._change(engine, settings)
+            engine.people.retag(lambda tags: tags.configured(settings.talkers))
+            self._memory.write_mutes(engine)
 
-    def save(self) -> None:
+    def remember(self) -> None:
+        """Put the mutes on disk, and the state that tells the muted from the others."""
+        if engine := self.engine:
+            noted = self._memory.write_mutes(engine)
+            if not (self.save() or noted) and engine.people.tags.any_muted:
+                raise RtbssError("that is done, but a restart would undo the mutes: the log says why")
+
+    def save(self) -> bool:
         """Write what was learned to the state file, if there is one."""
-        if self.settings.state:
-            self._remember()
-            self._write_state()
+        if self.settings.state and (engine := self.engine):
+            self._memory.take(engine, self.settings)
+        return self._memory.write_state(self.settings)
 
     def prune(self) -> None:
-        for _, route in self._routes:
-            if isinstance(route.output, Recording):
-                route.output.prune()
+        for _, output in self._outputs:
+            if isinstance(output, Recorder):
+                output.prune()
 
     def close(self) -> None:
         with self._lock:
             self._closed, error = True, self.engine and self.engine.error
             self._stop()
         if not error or isinstance(error, RtbssError):
-            self._write_state()
+            self._memory.write_state(self.settings)
         elif (state := self.settings.state) and state.file.exists():  # or every restart might fail alike
             saved_state.set_aside(state.file, "the separator has failed")
 
-    def _assemble(self, settings: Settings, source: Input) -> tuple[Engine, Routes]:
-        with ExitStack() as undo:
-            undo.push(source)
-            engine = Engine(source, build.create_separator(settings, source))
-            undo.pop_all()
-            undo.push(engine)
-            routes = self._plan(settings, engine.separator, [])
-            with failing_as(Exit.OUTPUT):
-                engine.change(add=[route for _, route in routes])
-            undo.pop_all()
-        return engine, routes
-
-    def _start(self, assembled: tuple[Engine, Routes]) -> None:
-        engine, routes = assembled
-        self._recall(self.settings, engine.input, engine.separator)
-        if any(self._muted):  # a reload must never open a muted microphone
-            engine.mute(None if all(self._muted) else np.flatnonzero(self._muted[: engine.sources]).tolist())
+    def _start(self, engine: Engine) -> None:
+        settings = self.settings
+        self._memory.resume(engine, settings)
+        outputs = list(zip(_plan(settings, engine.input, engine.sources), engine.outputs, strict=True))
         with self._lock, failing_as(Exit.OUTPUT):
             if self._closed:
                 engine.stop()
                 return
             engine.start()
-            self.engine, self._routes = engine, routes
+            self.engine, self._outputs = engine, outputs
         log.info(
-            "separating %d talkers with %s from %s: channels %s at %d Hz",
-            *(engine.sources, self.settings.separator.method, engine.input.name),
-            *(",".join(map(str, engine.input.chosen)), engine.samplerate),
+            "separating into %d outputs with %s from %s: channels %s at %d Hz, references: %d",
+            *(engine.sources, settings.separator.method, engine.input.name),
+            *(",".join(map(str, engine.input.chosen)), engine.samplerate, engine.separator.references),
         )
 
     def _stop(self) -> None:
         with self._lock:
             if engine := self.engine:
                 with suppress(TimeoutError):
-                    self._remember(timeout=0.5)
-                self.engine, self._routes, self._muted = None, [], engine.status().muted
+                    self._memory.take(engine, self.settings, timeout=0.5)
+                self.engine, self._outputs = None, []
+                self._memory.write_mutes(engine)
                 engine.stop(_STOP_S)
+
+    def _change(self, engine: Engine, settings: Settings) -> None:
+        source, separator, same_people = engine.input, None, False
+        with ExitStack() as undo:
+            if build.separator_recipe(settings, source) != build.separator_recipe(self.settings, source):
+                separator = undo.enter_context(build.create_separator(settings, source))
+                self._memory.take(engine, self.settings)
+                restored = self._memory.give(separator, settings)
+                same_people = bool(restored and restored.key == engine.people.tags.key)
+            spare, outputs, added = list(self._outputs), [], []
+            for plan in _plan(settings, source, (separator or engine.separator).sources):
+                if same := next((entry for entry in spare if entry[0] == plan), None):
+                    spare.remove(same)
+                else:
+                    added.append(build.route(*plan, source, self._make))
+                outputs.append(same or (plan, added[-1].output))
+            removed = [output for _, output in spare]
+            engine.change(add=added, remove=removed, separator=separator, same_people=same_people)
+            undo.pop_all()
+        self.settings, self._outputs = settings, outputs
 
     def _replace_input(self, settings: Settings) -> None:
         """The new input is tried while the old one runs. If it is absent or busy, `connect` waits for it."""
         if settings.input.pipe and self.settings.input.pipe:
             raise RtbssError("standard input cannot change its form while it flows: restart the daemon")
-        assembled = None
+        engine = None
         with suppress(DeviceUnavailable):
-            assembled = self._assemble(settings, build.open_input(settings.input, lambda _: False))
+            engine = build.assemble(settings, open_input(settings, lambda _: False), self._make)
         self._on_retire()
         self._stop()
         previous, self.settings = self.settings, settings
         try:
-            if assembled:
-                self._start(assembled)
+            if engine:
+                self._start(engine)
         except RtbssError:
             self.settings = previous
             raise
 
-    def _plan(self, settings: Settings, separator: Separator, running: Routes) -> Routes:
-        """A route for each output: the running one, where its settings are the same."""
-        spare, routes = list(running), []
-        for output in settings.outputs:
-            output = output.model_copy(update={"talkers": output.talkers or tuple(range(separator.sources))})
-            if same := next((entry for entry in spare if entry[0] == output), None):
-                spare.remove(same)
-            with failing_as(Exit.OUTPUT):
-                routes.append(same or (output, Route(self._output(output, separator), output.talkers)))
-        return routes
-
-    def _output(self, settings: OutputSettings, separator: Separator) -> Output:
-        if not (path := settings.file):
-            return build.open_output(settings, separator.samplerate, separator.sources, wait=True)
-        if settings.rotate and path not in self._ledgers:
-            self._ledgers[path] = Ledger(path)
-        ledger = self._ledgers[path] if settings.rotate else None
-        return Recording(settings, separator.samplerate, len(settings.talkers or ()), ledger)
-
-    def _remember(self, timeout: float | None = None) -> None:
-        if engine := self.engine:
-            separator, self._frozen = engine.separator, engine.separator.frozen
-            is_configured = type(separator) is find(self.settings.separator.method)  # the page can switch it
-            if is_configured and not engine.error:
-                arrays = engine.call(separator.state).result(timeout)
-                self._learned = _setup(self.settings, engine.input, separator), arrays
-
-    def _recall(self, settings: Settings, source: Input, separator: Separator) -> None:
-        """Give a new separator what its forerunner learned or, at the start, the saved state."""
-        setup = _setup(settings, source, separator)
-        if self._learned is None and settings.state:
-            saved_state.restore(settings.state.file, setup, separator)
-        elif self._learned and self._learned[0] == setup and self._learned[1]:
-            try:
-                separator.restore(self._learned[1])
-                separator.frozen = self._frozen
-            except RtbssError as error:
-                log.info("learning afresh: %s", error)
-                separator.reset()
-
-    def _write_state(self) -> None:
-        with self._lock:
-            if self.settings.state and self._learned:
-                try:
-                    saved_state.save(self.settings.state.file, *self._learned)
-                except OSError as error:
-                    log.warning("cannot save the state to %s: %s", self.settings.state.file, error.strerror)
+    def _make(self, wanted: OutputSettings, feed: build.Feed, source: Input) -> Output:
+        with failing_as(Exit.OUTPUT):
+            if not (path := wanted.path) or wanted.report:
+                return build.make_output(wanted, feed, source, wait=True)
+            ledger = self._ledgers.setdefault(path, Ledger(path)) if wanted.rotate else None
+            return (TurnRecorder if wanted.activity else Recorder)(
+                wanted, feed.samplerate, feed.columns, ledger
+            )
 
 
-def _recipe(settings: Settings, source: Input) -> tuple[object, ...]:
-    """All that a separator is made from."""
-    wanted, method = settings.separator, find(settings.separator.method)
-    sources = method.count_sources(source.channels, wanted.sources)
-    return method, sources, method.Options.parse(wanted.options), build.is_realtime(settings, source)
+def _plan(settings: Settings, source: Input, sources: int) -> list[tuple[OutputSettings, build.Feed]]:
+    """The feed holds the talkers, however they were spelled."""
+    return [
+        (wanted.model_copy(update={"talkers": None}), build.feed_for(wanted, settings, source, sources))
+        for wanted in settings.outputs
+    ]
 
 
-def _setup(settings: Settings, source: Input, separator: Separator) -> saved_state.Setup:
-    method = settings.separator.method
-    return saved_state.Setup(method, separator.samplerate, list(source.chosen), separator.sources)
+def _input_recipe(settings: Settings) -> tuple[object, ...]:
+    """A preset chooses the channels of a file or a pipe."""
+    return settings.input, None if settings.input.device else preset_of(settings)

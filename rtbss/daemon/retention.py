@@ -12,9 +12,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+import filelock
 import pydantic
 
 from rtbss.daemon.disk import replace_file
+from rtbss.errors import RtbssError
 from rtbss.settings.model import Retention
 
 _TIME_STEP_S = 2  # FAT, as on memory cards, rounds modification times
@@ -44,12 +46,28 @@ class Ledger:
     """The recordings of the series that is named after `path`, oldest first. Any thread may use it."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path.with_name(f".{path.name}.ledger")
+        self._series, self._path = path, path.with_name(f".{path.name}.ledger")
         self._lock = threading.Lock()
         self._takes: dict[str, _Take] = {}
         self._lines = 0
         self._is_stale = False
-        self._load()
+        self._claim: filelock.BaseFileLock | None = None
+
+    def claim(self) -> None:
+        """Take the series for as long as this process lives. Two writers would interleave their files."""
+        with self._lock:
+            if not self._claim:
+                claim = filelock.FileLock(
+                    self._path.with_suffix(".lock"), thread_local=False, is_singleton=True
+                )
+                try:
+                    claim.acquire(blocking=False)
+                except filelock.Timeout:
+                    raise RtbssError(
+                        f"another rtbss daemon is recording {self._series}: stop it, or choose another name"
+                    ) from None
+                self._claim = claim
+                self._load()
 
     def note(self, paths: Sequence[Path], *, finished: bool) -> None:
         """List files that were just made, and again when they are complete."""
@@ -75,12 +93,13 @@ class Ledger:
                     self._lines, self._is_stale = len(self._takes), False
 
     def _expired(self, keep: Retention) -> list[_Take]:
+        """The newest stays whatever its size, or a limit below that would leave nothing at all."""
         takes = [take for take in self._takes.values() if take.finished]
         size = sum(file.size for take in takes for file in take.files)
         for index, take in enumerate(takes):
             if not (
                 (keep.files and len(takes) - index > keep.files)
-                or (keep.megabytes and size > keep.megabytes * 1e6)
+                or (keep.megabytes and size > keep.megabytes * 1e6 and take is not takes[-1])
                 or (keep.days and time.time() - take.files[0].modified > keep.days * 86400)
             ):
                 return takes[:index]

@@ -9,10 +9,13 @@ import zipfile
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from rtbss.daemon.disk import replace_file
+from rtbss.daemon.mutes import TAGS
+from rtbss.engine import Tags
 from rtbss.errors import RtbssError
 from rtbss.separators.base import Separator
 
@@ -33,33 +36,45 @@ class Setup:
     sources: int
 
 
-def save(path: Path, setup: Setup, arrays: Mapping[str, np.ndarray]) -> None:
+class Learned(NamedTuple):
+    setup: Setup
+    arrays: Mapping[str, np.ndarray]
+    tags: Tags
+    """Of the people whom those arrays describe."""
+
+
+def save(path: Path, learned: Learned) -> None:
+    header = {
+        "version": VERSION,
+        **asdict(learned.setup),
+        "tags": TAGS.dump_python(learned.tags, mode="json"),
+    }
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr(_HEADER, json.dumps({"version": VERSION, **asdict(setup)}))
-        for name, array in arrays.items():
+        archive.writestr(_HEADER, json.dumps(header))
+        for name, array in learned.arrays.items():
             with archive.open(f"{name}.npy", "w") as member:
                 np.lib.format.write_array(member, np.asarray(array), version=(1, 0), allow_pickle=False)
     replace_file(path, buffer.getvalue())
 
 
-def restore(path: Path, setup: Setup, separator: Separator) -> bool:
-    """Start `separator` from the file. One that is corrupt or for another set-up is set aside."""
+def restore(path: Path, setup: Setup, separator: Separator) -> Tags | None:
+    """Start `separator` from the file, and give its tags. One that is corrupt or unfit is set aside."""
     try:
-        if not (arrays := read(path, setup)):
-            return False
-        separator.restore(arrays)
+        if not (learned := read(path, setup)).arrays:
+            return None
+        separator.restore(learned.arrays)
     except FileNotFoundError:
-        return False
+        return None
     except OSError as error:
         log.warning("cannot read the saved state %s: %s; learning afresh", path, error.strerror)
-        return False
+        return None
     except Exception as error:  # whatever a method makes of odd arrays, the daemon starts
         separator.reset()
         set_aside(path, str(error))
-        return False
+        return None
     log.info("resuming with what was learned before, from %s", path)
-    return True
+    return learned.tags
 
 
 def set_aside(path: Path, reason: str) -> None:
@@ -71,7 +86,7 @@ def set_aside(path: Path, reason: str) -> None:
     log.warning("the saved state %s is of no use (%s); %s", path, reason, fate)
 
 
-def read(path: Path, setup: Setup) -> dict[str, np.ndarray]:
+def read(path: Path, setup: Setup) -> Learned:
     with path.open("rb") as file:
         content = file.read(min(path.stat().st_size, MAX_BYTES))
     try:
@@ -81,9 +96,10 @@ def read(path: Path, setup: Setup) -> dict[str, np.ndarray]:
                 raise ValueError("it claims more than it holds")
             if any(member.compress_type != zipfile.ZIP_STORED for member in members):
                 raise ValueError("it is compressed")
-            _check_header(json.loads(archive.read(_HEADER)), setup)
+            _check_header(header := json.loads(archive.read(_HEADER)), setup)
             names = [name for name in archive.namelist() if name != _HEADER]
-            return {name.removesuffix(".npy"): _array(archive.read(name)) for name in names}
+            arrays = {name.removesuffix(".npy"): _array(archive.read(name)) for name in names}
+            return Learned(setup, arrays, TAGS.validate_python(header.get("tags", {})))
     except RtbssError:
         raise
     except Exception as error:  # zipfile and NumPy report damage in a dozen ways

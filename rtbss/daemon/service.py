@@ -15,8 +15,8 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from rtbss.daemon import systemd
-from rtbss.daemon.exits import Exit, Failure, failing_as
-from rtbss.daemon.hosting import Host
+from rtbss.daemon.exits import OUT_OF_MEMORY, Exit, Failure, failing_as
+from rtbss.daemon.hosting import Hosting
 from rtbss.daemon.logs import Log
 from rtbss.daemon.pipeline import Pipeline
 from rtbss.engine import Engine, State, favour_audio
@@ -42,6 +42,9 @@ def serve(config: Path, signals: SimpleQueue[int]) -> Exit:
             for line in str(failure).splitlines():
                 log.error("%s", line)
             return failure.code
+        except MemoryError:
+            log.error("%s", OUT_OF_MEMORY)
+            return Exit.FAULT
         except Exception:
             log.exception("rtbss has failed; please report this")
             return Exit.FAULT
@@ -51,8 +54,13 @@ def serve(config: Path, signals: SimpleQueue[int]) -> Exit:
 class Daemon:
     def __init__(self, config: Path, settings: Settings, journal: Log) -> None:
         self._config, self._journal = config, journal
-        self._host = Host(self.reload, self.state)
-        self._pipeline = Pipeline(settings, self._host.detach)
+        self._pipeline = pipeline = Pipeline(config, settings, lambda: self._hosting.detach())
+        self._hosting: Hosting = Hosting(
+            reload=self.reload,
+            state=self.state,
+            waiting_for=lambda: pipeline.absence,
+            remember=pipeline.remember,
+        )
         self._proven: Settings | None = None  # the last that an engine ran with
         self._reloads: SimpleQueue[Future[str]] = SimpleQueue()
         self._outcome: Future[None] = Future()
@@ -83,7 +91,7 @@ class Daemon:
                 self._reloads.put(Future())
             self._announce()
             engine = self._pipeline.engine
-            watchdog.feed(engine.status().heartbeat if engine else time.monotonic())
+            watchdog.feed(engine.heartbeat if engine else time.monotonic())
         self._stop()
         if self._outcome.done():
             self._outcome.result()
@@ -103,7 +111,7 @@ class Daemon:
         self._announce()
         deadline = time.monotonic() + _STOP_S
         closers = [
-            threading.Thread(target=each, daemon=True) for each in (self._pipeline.close, self._host.stop)
+            threading.Thread(target=each, daemon=True) for each in (self._pipeline.close, self._hosting.stop)
         ]
         for closer in closers:
             closer.start()
@@ -112,7 +120,7 @@ class Daemon:
 
     def _work(self) -> None:
         try:
-            self._host.start(None, self._pipeline.settings)
+            self._hosting.start(None, self._pipeline.settings)
             while not self._is_stopping:
                 if not (engine := self._pipeline.engine):
                     self._connect()
@@ -139,7 +147,7 @@ class Daemon:
             if self._proven is None:
                 favour_audio()
             self._proven = self._pipeline.settings
-            self._host.follow(self._pipeline.engine, self._pipeline.settings)
+            self._hosting.follow(self._pipeline.engine, self._pipeline.settings)
 
     def _has_ended(self, engine: Engine) -> bool:
         with failing_as(Exit.INPUT):
@@ -174,13 +182,13 @@ class Daemon:
                 log.error("%s", line)
             log.error("not reloaded: the former settings stay", exc_info=not expected)
             request.set_exception(error if expected else RtbssError(f"not reloaded: {error!r}"))
-        self._host.follow(self._pipeline.engine, self._pipeline.settings)
+        self._hosting.follow(self._pipeline.engine, self._pipeline.settings)
         _release_memory()
         systemd.notify(READY=1)
 
     def _apply(self, settings: Settings) -> str:
         former = self._pipeline.settings
-        with self._host.moving_to(settings):
+        with self._hosting.moving_to(settings):
             self._pipeline.update(settings)
         self._journal.configure(settings.log)
         if self._pipeline.engine:

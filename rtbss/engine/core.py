@@ -13,11 +13,14 @@ import numpy as np
 
 from rtbss.audio import priority
 from rtbss.audio.base import READ_WAIT_S, Input, Output
-from rtbss.engine.aligned import Aligned, Pair
 from rtbss.engine.calls import Calls, Result
-from rtbss.engine.levels import Fader, Meter
-from rtbss.engine.ports import FINISH_S, Port, Route, check_routes, check_talkers, finish
-from rtbss.engine.status import State, Status
+from rtbss.engine.gate import Gate
+from rtbss.engine.levels import Meter
+from rtbss.engine.paired import Pair, Paired
+from rtbss.engine.people import People
+from rtbss.engine.ports import FINISH_S, Port, finish
+from rtbss.engine.routes import Route, check_routes
+from rtbss.engine.status import MicrophoneStatus, State, Status
 from rtbss.errors import RtbssError
 from rtbss.separators.base import Separator
 
@@ -34,17 +37,19 @@ class Engine:
         self.input, self.samplerate, self.channels = input, input.samplerate, input.channels
         self.error: Exception | None = None
         """What ended the run, if it failed."""
+        self.duration = duration
         self._limit = sys.maxsize if duration is None else round(duration * self.samplerate)
-        separator.channel_numbers = self.input.chosen
-        self._aligned = Aligned(separator)
+        self.heartbeat = time.monotonic()
+        """When the processing thread last went round. It beats without a device too."""
+        self._check(separator)
+        self._use(separator)
+        self.people = People(separator)
         self._ports: tuple[Port, ...] = ()
-        self._muted: frozenset[int] = frozenset()
-        self._talker_fader, self._microphone_fader = Fader(self.samplerate), Fader(self.samplerate)
-        self._microphone_meter = Meter(self.channels, self.samplerate)
-        self._talker_meter = Meter(separator.sources, self.samplerate)
-        self._frames, self._busy_s, self._audio_s = 0, 0.0, 0.0
-        self._state, self._heartbeat = State.STARTING, time.monotonic()
-        self._sounded = self._differed = False
+        self._gate = Gate(self.samplerate)
+        self._microphone_meter = Meter(self.channels + input.references, self.samplerate)
+        self._frames, self._emitted, self._busy_s, self._audio_s = 0, 0, 0.0, 0.0
+        self._state = State.STARTING
+        self._has_priority: bool | None = None
         self._deadline = math.inf
         self._calls = Calls()
         self._done = threading.Event()
@@ -53,7 +58,7 @@ class Engine:
     @property
     def separator(self) -> Separator:
         """Read its attributes freely; call its methods only through `call`."""
-        return self._aligned.separator
+        return self._paired.separator
 
     @property
     def sources(self) -> int:
@@ -62,11 +67,6 @@ class Engine:
     @property
     def outputs(self) -> tuple[Output, ...]:
         return tuple(port.output for port in self._ports)
-
-    @property
-    def identical(self) -> bool:
-        """Whether there has been sound, and all channels have always held the same."""
-        return self._sounded and not self._differed
 
     @property
     def state(self) -> State:
@@ -80,8 +80,8 @@ class Engine:
                 for port in (port for port in self._ports if not port.output.paths):
                     port.open()
                 self.input.start()
-                for port in (port for port in self._ports if port.output.paths):
-                    port.open()
+                while unopened := [port for port in self._ports if not port.is_open]:
+                    unopened[0].open()
                 self._state, self._calls.thread = State.RUNNING, self._thread
                 self._thread.start()
         except BaseException:
@@ -120,34 +120,44 @@ class Engine:
     def remove(self, output: Output) -> None:
         self.change(remove=[output])
 
-    def switch(self, separator: Separator) -> None:
-        self.change(separator=separator)
-
     def change(
-        self, *, add: Iterable[Route] = (), remove: Iterable[Output] = (), separator: Separator | None = None
+        self,
+        *,
+        add: Iterable[Route] = (),
+        remove: Iterable[Output] = (),
+        separator: Separator | None = None,
+        same_people: bool = False,
     ) -> None:
         """Make all these changes between the same two blocks, or raise and make none.
 
         What is removed or replaced is closed. The opening and closing happen on the caller's thread.
+        `same_people` says that the new separator was restored from the old one.
         """
-        gone = list(remove)
+        gone, old = list(remove), self.separator
         removed = [port for port in self._ports if port.output in gone]
-        sources = (separator or self.separator).sources
+        sources = (separator or old).sources
         added = [Port(route, sources, self.samplerate) for route in add]
-        old = self.separator
 
         def apply() -> None:
             if self._state in (State.STOPPING, State.STOPPED) and (added or separator):
                 raise RtbssError("the engine has stopped")
             if separator:
-                self._begin(separator)
+                self._begin(separator, None if same_people else "the separator was replaced")
+            for port in added:
+                port.origin_s = self._emitted / self.samplerate
             self._ports = (*(port for port in self._ports if port not in removed), *added)
 
         try:
-            check_routes(added, [port for port in self._ports if port not in removed], self.input, sources)
-            for port in added if self._calls.thread else ():
-                port.open()
-            self.call(apply).result()
+            self._check(separator or old)
+            kept = [port.route for port in self._ports if port not in removed]
+            check_routes([port.route for port in added], kept, self.input, sources)
+            with self._calls.lock:  # `start` holds it, and opens whatever came before
+                if not (is_running := self._calls.thread):
+                    apply()
+            if is_running:
+                for port in added:
+                    port.open()
+                self.call(apply).result()
         except BaseException:
             finish(added)
             raise
@@ -155,43 +165,63 @@ class Engine:
         if separator:
             old.close()
 
+    def switch(self, separator: Separator) -> None:
+        self.change(separator=separator)
+
     def reset(self) -> None:
-        """Forget what was learned."""
-        self.call(lambda: self._begin(self.separator)).result()
+        """Forget what was learned, and learn again even if frozen."""
+        self.call(lambda: self._begin(self.separator, "the separator was reset")).result()
 
     def freeze(self, frozen: bool = True) -> None:
         """Stop or resume learning."""
         self.call(lambda: setattr(self.separator, "frozen", frozen)).result()
 
-    def mute(self, talkers: Iterable[int] | None = None, muted: bool = True) -> None:
-        """Silence talkers in every output. With all of them silenced, so are the microphones."""
-        chosen = set(range(self.sources) if talkers is None else talkers)
-        check_talkers(chosen, self.sources)
-        with self._calls.lock:
-            self._muted = self._muted | chosen if muted else self._muted - chosen
+    def advice(self) -> str | None:
+        """One line, when the input does not suit the method."""
+        if getattr(self.separator, "copies", False):
+            return "the channels are identical, so there is nothing to separate: use two or more microphones"
+        return self.separator.advice()
 
     def status(self) -> Status:
-        separator, ports = self.separator, self._ports
+        separator, ports, source, tags = self.separator, self._ports, self.input, self.people.tags
         latency = separator.latency / self.samplerate
         playback = max((port.output.delay or 0 for port in ports), default=0)
+        source_db = self._source_meter.decibels
+        places = [
+            tuple(1000 * metres for metres in place or ()) or None for place in separator.positions or ()
+        ]
         return Status(
             state=self.state,
-            input=self.input.name,
+            input=source.name,
             samplerate=self.samplerate,
             frames=self._frames,
-            microphone_db=self._microphone_meter.decibels,
-            talker_db=self._talker_meter.decibels,
-            active=tuple(separator.active.tolist()),
-            muted=tuple(talker in self._muted for talker in range(separator.sources)),
+            microphones=tuple(
+                MicrophoneStatus(
+                    source.chosen[index],
+                    level,
+                    separator.faults.get(index),
+                    places[index] if places else None,
+                )
+                for index, level in enumerate(self._microphone_meter.decibels[: self.channels])
+            ),
+            references=separator.references,
+            echo_removed_db=getattr(separator, "echo_removed_db", None),
+            sources=len(source_db),
+            source_db=source_db,
+            finds_people=separator.finds_talkers,
+            talkers=self.people.status(source_db),
+            everyone_muted=tags.everyone_muted,
+            silenced=tags.silenced,
+            generation=tags.generation,
             frozen=separator.frozen,
             load=self._busy_s / self._audio_s if self._audio_s else 0.0,
+            real_time_priority=self._has_priority,
             latency_ms=1000 * latency,
-            delay_ms=1000 * (self.input.delay + latency + playback),
-            lost_frames=self.input.lost,
+            delay_ms=1000 * (source.delay + latency + playback),
+            lost_frames=source.lost,
             clipped_samples=self._microphone_meter.clipped,
-            faults=dict(separator.faults),
             late_updates=separator.late_updates,
-            heartbeat=self._heartbeat,
+            learner_restarts=getattr(separator, "learner_restarts", 0),
             outputs=tuple(port.status() for port in ports),
         )
 
@@ -203,14 +233,11 @@ class Engine:
 
     def _run(self) -> None:
         try:
-            with (
-                priority.real_time(priority.PROCESSING, inherited=False)
-                if self.input.realtime
-                else nullcontext()
-            ):
+            asking = priority.real_time(priority.PROCESSING, inherited=False)
+            with asking if self.input.realtime else nullcontext() as self._has_priority:
                 self._loop()
             self._state = State.STOPPING
-            self._emit(self._aligned.flush(), keep=True)
+            self._emit(self._paired.flush(), keep=True)
         except Exception as error:
             self.error = error
         finally:
@@ -218,52 +245,73 @@ class Engine:
 
     def _loop(self) -> None:
         while self._deadline == math.inf and self._frames < self._limit:
-            self._heartbeat = time.monotonic()
+            self.heartbeat = time.monotonic()
             self._calls.serve()
             if full := self.input.can_wait and next((port for port in self._ports if port.full), None):
                 full.has_room.wait(READ_WAIT_S)
                 full.has_room.clear()
-            elif (block := self.input.read()) is None:
+            elif (block := self._read()) is None:
                 break
             elif len(block):
                 self._process(block[: self._limit - self._frames])
 
-    def _process(self, microphones: np.ndarray) -> None:
+    def _read(self) -> np.ndarray | None:
+        try:
+            return self.input.read()
+        except RtbssError as error:  # the outputs still get all that came
+            self.error = error
+            return None
+
+    def _process(self, block: np.ndarray) -> None:
         began = time.perf_counter()
-        self._microphone_meter.update(microphones)
-        if not self._differed and np.count_nonzero(microphones):
-            self._sounded, self._differed = True, bool((microphones != microphones[:, :1]).any())
-        self._emit(self._aligned.process(microphones))
-        self._frames += len(microphones)
-        seconds = len(microphones) / self.samplerate
+        self._microphone_meter.update(block)
+        # What is played must come back in time, and a muted person must not change output unseen.
+        step = self._paired.step if self._paired.loopbacks or self.people.tags.any_muted else len(block)
+        for start in range(0, len(block), step):
+            self._emit(self._paired.process(block[start : start + step]))
+        self._frames += len(block)
+        seconds = len(block) / self.samplerate
         kept = math.exp(-seconds)
         self._busy_s = kept * self._busy_s + time.perf_counter() - began
         self._audio_s = kept * self._audio_s + seconds
 
     def _emit(self, pair: Pair, keep: bool = False) -> None:
-        talkers, microphones = pair
-        if not len(talkers):
-            return
-        muted = [talker for talker in self._muted if talker < talkers.shape[1]]
-        everything = list(range(self.channels)) if len(muted) == talkers.shape[1] else []
-        talkers = self._talker_fader.apply(talkers, muted)
-        microphones = self._microphone_fader.apply(microphones, everything)
-        self._talker_meter.update(talkers)
-        hurry = self.input.can_wait
-        for port in self._ports:
-            port.offer(talkers, microphones, hurry=hurry, keep=keep or hurry)
+        self._emitted += len(pair[0])
+        turns, hurry = self.people.observe(self._emitted / self.samplerate), self.input.can_wait
+        talkers, microphones = self._gate.apply(
+            pair, self.people.talkers, self.people.tags, self.separator.latency
+        )
+        if len(talkers):
+            self._source_meter.update(talkers)
+            for port in self._ports:
+                port.offer(talkers, microphones, hurry=hurry, keep=keep or hurry)
+        if self._paired.loopbacks:
+            playing = {k for port in self._ports if port.output.delay is not None for k in port.talkers}
+            self._paired.play(talkers, sorted(playing & set(range(self.sources))))
+        for turn in turns:
+            for port in self._ports:
+                port.tell(turn)
 
-    def _begin(self, separator: Separator) -> None:
-        """Let the separator in use finish its audio, and go on with a fresh one."""
-        old = self.separator
-        self._emit(self._aligned.flush(), keep=True)
-        if separator is old:
-            separator.reset()
-        if self._muted.issuperset(range(old.sources)):
-            self._muted = frozenset(range(separator.sources))
-        self._talker_meter = Meter(separator.sources, self.samplerate)
+    def _check(self, separator: Separator) -> None:
+        wanted, given = (self.channels, self.samplerate), (separator.channels, separator.samplerate)
+        if given != wanted or separator.references < self.input.references:
+            raise RtbssError(
+                f"the separator takes {given[0]} microphones and {separator.references} references at "
+                f"{given[1]} Hz: create it for {wanted[0]} and {self.input.references} at {wanted[1]} Hz"
+            )
+
+    def _use(self, separator: Separator) -> None:
         separator.channel_numbers = self.input.chosen
-        self._aligned = Aligned(separator)
+        self._source_meter = Meter(separator.sources, self.samplerate)
+        self._paired = Paired(separator, self.channels + self.input.references)
+
+    def _begin(self, separator: Separator, forgetting: str | None) -> None:
+        """Let the separator in use finish its audio, and go on with a fresh one."""
+        self._emit(self._paired.flush(), keep=True)
+        if separator is self.separator:
+            separator.reset()
+        self._use(separator)
+        self.people.begin(separator, self._emitted / self.samplerate, forgetting)
 
     def _close(self) -> None:
         self._state = State.STOPPING
@@ -271,6 +319,7 @@ class Engine:
             if not self.input.can_wait:
                 self._deadline = min(self._deadline, time.monotonic() + FINISH_S)
             self.input.close()
+            self.people.end()
             self._calls.release()
             finish(self._ports, lambda: self._deadline)
             self.separator.close()

@@ -1,4 +1,4 @@
-"""Measuring levels, and muting without a click."""
+"""Measuring levels."""
 
 import math
 
@@ -7,9 +7,9 @@ import numpy as np
 from rtbss.jit import brief_kernel
 
 _MEMORY_S = 0.15
-_FLOOR = 1e-12
+SILENCE_DB = -120.0
+_FLOOR = 10 ** (SILENCE_DB / 10)
 _FULL_SCALE = 32767 / 32768
-_FADE_S = 0.005
 
 
 class Meter:
@@ -43,22 +43,3 @@ def _measure(block: np.ndarray, memory: int, power: np.ndarray) -> int:
         mean = total / (len(block) - first)
         power[channel] = kept * power[channel] + (1 - kept) * (mean if mean < 1e30 else 0.0) + 1e-30
     return clipped
-
-
-class Fader:
-    """Fades the columns of a stream in and out. A column that is new starts where it should be."""
-
-    def __init__(self, samplerate: int) -> None:
-        self._step = 1 / (_FADE_S * samplerate)
-        self._gains: list[float] = []
-
-    def apply(self, block: np.ndarray, silenced: list[int]) -> np.ndarray:
-        target = [float(column not in silenced) for column in range(block.shape[1])]
-        start = self._gains[: len(target)] + target[len(self._gains) :]
-        if start == target:
-            self._gains = target
-            return block * np.array(target, np.float32) if silenced else block
-        reach = self._step * np.arange(1, len(block) + 1)[:, None]
-        gains = np.clip(target, start - reach, start + reach)
-        self._gains = gains[-1].tolist()
-        return block * gains.astype(np.float32)

@@ -5,13 +5,14 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
+import soxr
 
-from rtbss.audio.base import READ_WAIT_S, Input, Output, choose_channels
-from rtbss.audio.writing import refuse_input, same_file
+from rtbss.audio.base import READ_WAIT_S, NamedTurn
+from rtbss.engine.routes import Route
 from rtbss.engine.status import OutputStatus
 from rtbss.errors import RtbssError
 
@@ -23,28 +24,23 @@ _COMPLAIN_EVERY_S = 10
 _SILENCE_FRAMES = 16384
 
 
-@dataclass(frozen=True)
-class Route:
-    """What an output receives: a column for each of `talkers`, then one for each of `microphones`."""
-
-    output: Output
-    talkers: Sequence[int] | None = None
-    """None means all. A talker that a later separator lacks is silent."""
-    microphones: Sequence[int] = ()
-
-
 class Port:
-    """`offer` is for the processing thread, and never blocks."""
+    """`offer` and `tell` are for the processing thread, and never block."""
 
     def __init__(self, route: Route, sources: int, samplerate: int) -> None:
-        self.output = route.output
         self.talkers = list(range(sources) if route.talkers is None else route.talkers)
-        self.microphones = list(route.microphones)
+        self.route, self.output = replace(route, talkers=self.talkers), route.output
+        self.origin_s = 0.0
+        """When, on the engine's clock, its audio began."""
+        self._width = len(self.talkers) + len(route.microphones)
+        self._resampler = None
+        if route.samplerate not in (None, samplerate):
+            self._resampler = soxr.ResampleStream(samplerate, route.samplerate, self._width)
         self.error: str | None = None
         self.has_room = threading.Event()
         self.has_room.set()
         self._capacity = self.output.queue_s * samplerate
-        self._queue: deque[np.ndarray | int] = deque()  # a number stands for that much silence
+        self._queue: deque[np.ndarray | int | NamedTurn] = deque()  # a number stands for that much silence
         self._queued = self._taken = 0  # one thread adds to each
         self._frames = self._dropouts = self._dropped = self._gap = 0
         self._complained = -math.inf
@@ -57,6 +53,10 @@ class Port:
         self._thread.start()
 
     @property
+    def is_open(self) -> bool:
+        return self._thread.ident is not None
+
+    @property
     def full(self) -> bool:
         return self._queued - self._taken > self._capacity and not self.error
 
@@ -64,7 +64,7 @@ class Port:
         """`hurry`: audio comes faster than real time. `keep`: take the block even if the queue is full."""
         if self.error:
             return
-        block = self._select(talkers, microphones)
+        block = self.route.select(talkers, microphones)
         if not self._capacity:
             self._write(block)
         elif self.full and not keep:
@@ -77,9 +77,15 @@ class Port:
             if not self._wake.is_set():
                 self._wake.set()
 
+    def tell(self, turn: NamedTurn) -> None:
+        start_s, end_s = max(0.0, turn.start_s - self.origin_s), turn.end_s - self.origin_s
+        if end_s > start_s and self._capacity and not self.error:
+            self._queue.append(turn._replace(start_s=start_s, end_s=end_s))
+            self._wake.set()
+
     def finish(self) -> None:
         """Have the output closed, once it has taken what is queued."""
-        if self._thread.ident is None:
+        if not self.is_open:
             self.output.close()
         self._close_gap()
         self._finishing.set()
@@ -104,20 +110,9 @@ class Port:
             dropped_frames=self._dropped + output.dropped,
             clipped_samples=output.clipped,
             connected=output.connected and not self.error,
+            problem=None if output.connected else output.problem,
             error=self.error,
         )
-
-    def _select(self, talkers: np.ndarray, microphones: np.ndarray) -> np.ndarray:
-        if not self.microphones and self.talkers == list(range(talkers.shape[1])):
-            return talkers
-        # Column by column, since `take` and `hstack` give up the interpreter lock.
-        block = np.zeros((len(talkers), len(self.talkers) + len(self.microphones)), np.float32)
-        for column, talker in enumerate(self.talkers):
-            if talker < talkers.shape[1]:
-                block[:, column] = talkers[:, talker]
-        for column, microphone in enumerate(self.microphones, len(self.talkers)):
-            block[:, column] = microphones[:, microphone]
-        return block
 
     def _drop(self, frames: int) -> None:
         self._dropouts += not self._gap
@@ -143,58 +138,51 @@ class Port:
             self._drain()
         self._queue.clear()
         self.has_room.set()
-        try:
-            self.output.close()
-        except Exception as error:
-            self._fail(error)
+        if self._resampler and not self.error:
+            self._write(np.zeros((0, self._width), np.float32), last=True)
+        self._attempt(self.output.close)
 
     def _drain(self) -> None:
         while self._queue and not self.error:
-            blocks, frames = [], 0
+            blocks, turns, frames = [], [], 0
             while self._queue and frames < _SILENCE_FRAMES:
                 item = self._queue.popleft()
+                if isinstance(item, NamedTurn):
+                    turns.append(item)
+                    continue
                 if isinstance(item, int):
                     if item > _SILENCE_FRAMES:
                         self._queue.appendleft(item - _SILENCE_FRAMES)
-                    width = len(self.talkers) + len(self.microphones)
-                    item = np.zeros((min(item, _SILENCE_FRAMES), width), np.float32)
+                    item = np.zeros((min(item, _SILENCE_FRAMES), self._width), np.float32)
                     self._taken -= len(item)  # it took no room in the queue
                 blocks.append(item)
                 frames += len(item)
-            self._write(np.concatenate(blocks) if len(blocks) > 1 else blocks[0])
+            if blocks:
+                self._write(np.concatenate(blocks) if len(blocks) > 1 else blocks[0])
+            for turn in turns:
+                self._attempt(self.output.note, turn)
             self._taken += frames
             self.has_room.set()
 
-    def _write(self, block: np.ndarray) -> None:
-        try:
-            self.output.write(block)
+    def _write(self, block: np.ndarray, last: bool = False) -> None:
+        audio = self._resampler.resample_chunk(block, last) if self._resampler else block
+        if not len(audio) or self._attempt(self.output.write, audio):
             self._frames += len(block)
+
+    def _attempt(self, action: Callable[..., None], *arguments: object) -> bool:
+        try:
+            action(*arguments)
         except Exception as error:
             self._fail(error)
             self._wake.set()
+            return False
+        return True
 
     def _fail(self, error: Exception) -> None:
         if not self.error:
             expected = isinstance(error, RtbssError)
             self.error = str(error) if expected else f"{self.output.name} failed: {error!r}"
             log.error("%s", self.error, exc_info=None if expected else error)
-
-
-def check_routes(added: list[Port], kept: list[Port], input: Input, sources: int) -> None:
-    taken = [path for port in kept for path in port.output.paths]
-    for port in added:
-        check_talkers(port.talkers, sources)
-        choose_channels(input.name, input.channels, port.microphones)
-        for path in port.output.paths:
-            refuse_input(path, input.paths)
-            if any(same_file(path, other) for other in taken):
-                raise RtbssError(f"{path} is named as an output twice: give each its own file")
-            taken.append(path)
-
-
-def check_talkers(talkers: Iterable[int], sources: int) -> None:
-    if beyond := [talker for talker in talkers if not 0 <= talker < sources]:
-        raise RtbssError(f"there is no talker {beyond[0]}: they are 0 to {sources - 1}; ask for more sources")
 
 
 def finish(ports: Sequence[Port], deadline: Callable[[], float] | None = None) -> None:

@@ -1,4 +1,4 @@
-"""A snapshot of the engine. Everything in it is plain data, ready for `dataclasses.asdict` and JSON."""
+"""A snapshot of the engine, as plain data. Whatever is added here is in the HTTP status too."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -13,6 +13,30 @@ class State(StrEnum):
 
 
 @dataclass(frozen=True)
+class MicrophoneStatus:
+    channel: int
+    level_db: float
+    """RMS, in dB below full scale, and no lower than -120."""
+    fault: str | None
+    position_mm: tuple[float, ...] | None
+
+
+@dataclass(frozen=True)
+class TalkerStatus:
+    id: int
+    name: str
+    output: int | None
+    active: bool
+    """Speaking, and not muted."""
+    muted: bool
+    level_db: float
+    """That of their output."""
+    direction: int | None
+    mirror_direction: int | None
+    speaking_s: float
+
+
+@dataclass(frozen=True)
 class OutputStatus:
     name: str
     frames: int
@@ -21,6 +45,8 @@ class OutputStatus:
     dropped_frames: int
     clipped_samples: int
     connected: bool
+    problem: str | None
+    """Why it is not connected for now."""
     error: str | None
     """Why it has stopped for good."""
 
@@ -32,14 +58,22 @@ class Status:
     samplerate: int
     frames: int
     """How many have come from the input, lost ones included."""
-    microphone_db: tuple[float, ...]
-    """RMS levels in dB below full scale, no lower than -120."""
-    talker_db: tuple[float, ...]
-    active: tuple[bool, ...]
-    muted: tuple[bool, ...]
+    microphones: tuple[MicrophoneStatus, ...]
+    references: int
+    echo_removed_db: float | None
+    sources: int
+    source_db: tuple[float, ...]
+    finds_people: bool
+    """Otherwise there is one talker for each source."""
+    talkers: tuple[TalkerStatus, ...]
+    everyone_muted: bool
+    silenced: str | None
+    generation: int
     frozen: bool
     load: float
     """The share of real time that the processing thread needs, over the last second or so."""
+    real_time_priority: bool | None
+    """Whether the processing thread was granted it. None when it did not ask."""
     latency_ms: float
     """The separator's own."""
     delay_ms: float
@@ -47,10 +81,8 @@ class Status:
     lost_frames: int
     clipped_samples: int
     """Input samples at full scale."""
-    faults: dict[int, str]
     late_updates: int
-    heartbeat: float
-    """`time.monotonic()` when the processing thread last went round. It beats without a device too."""
+    learner_restarts: int
     outputs: tuple[OutputStatus, ...]
 
     @property

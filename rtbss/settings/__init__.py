@@ -1,6 +1,6 @@
 """One typed description of a run, built from flags by `parse` or from a YAML file by `load`."""
 
-from rtbss.settings.mistakes import ConfigError
+from rtbss.settings.mistakes import ConfigError, SettingError
 from rtbss.settings.model import (
     ArraySettings,
     ControlSettings,
@@ -18,6 +18,7 @@ __all__ = [
     "InputSettings",
     "OutputSettings",
     "SeparatorSettings",
+    "SettingError",
     "Settings",
     "load",
     "parse",

@@ -9,21 +9,23 @@ import pydantic
 
 from rtbss import limits
 from rtbss.audio import arrays
-from rtbss.audio.base import choose_channels
 from rtbss.audio.reading import FileInput
+from rtbss.audio.references import ReferenceFile
 from rtbss.audio.writing import choose_format, split_paths
 from rtbss.errors import RtbssError
 from rtbss.separators.registry import find
+from rtbss.settings.fields import MAX_DEVICE_CHANNELS
+from rtbss.settings.inputs import split_channels
 from rtbss.settings.mistakes import Key, Mistake, explain, spell
 from rtbss.settings.model import ArraySettings, InputSettings, OutputSettings, SeparatorSettings, Settings
 
 _SOURCES: tuple[Key, ...] = (("separator", "method"), ("separator", "sources"))
-_CHANNELS: tuple[Key, ...] = (("input", "channels"),)
+_CHANNELS: tuple[Key, ...] = (("input", "channels"), ("input", "reference"))
 
 
 def check_feasibility(settings: Settings) -> list[Mistake]:
     review = _Review()
-    review.input(settings.input)
+    review.input(settings.input, arrays.ARRAYS.get((settings.array and settings.array.preset) or ""))
     review.separator(settings.separator)
     review.names(settings.talkers)
     if settings.array:
@@ -42,25 +44,32 @@ class _Review:
         self.mistakes: list[Mistake] = []
         self._microphones: int | None = None  # unknown for a device, unless they are listed
         self._sources: int | None = None
+        self._references = 0
+        self._finds_people = False
         self._files: dict[str, Key] = {}
 
-    def input(self, settings: InputSettings) -> None:
-        name, available = "the pipe", settings.channel_count
-        if settings.device and (known := arrays.recognise(settings.device)):
-            name, available, self._microphones = f"a {known.title}", known.channel_count, len(known.raw)
+    def input(self, settings: InputSettings, array: arrays.KnownArray | None) -> None:
+        name, available, reference = "the pipe", settings.channel_count, settings.reference
+        if settings.device and (array := arrays.recognise(settings.device)):
+            name, available = f"a {array.title}", array.channel_count
         elif settings.file:
             name, available = "the recording", self._file_channels(settings.file)
-        with self._at(("input", "channels"), _CHANNELS):
-            if settings.channels:
-                self._microphones = None
-                if available:
-                    choose_channels(name, available, settings.channels)
-            count = len(settings.channels or ()) or self._microphones or available
-            if count and not 2 <= count <= limits.MAX_CHANNELS:
+        self._references = int(bool(reference and reference.channels != ()))
+        if reference and reference.file:
+            self.claim(("input", "reference", "file"), reference.file)
+            with self._at(("input", "reference", "file")):
+                ReferenceFile(reference.file, reference.channels, limits.MIN_SAMPLERATE).close()
+        with self._at(("input", "reference" if settings.reference_channels else "channels"), _CHANNELS):
+            if not (available or settings.channels):
+                return
+            microphones, references = split_channels(settings, name, available or MAX_DEVICE_CHANNELS, array)
+            self._references = self._references or len(references)
+            if not (2 - bool(self._references)) <= len(microphones) <= limits.MAX_CHANNELS:
                 raise RtbssError(
-                    f"2 to {limits.MAX_CHANNELS} microphones are needed, not {count}: list their channels"
+                    f"2 to {limits.MAX_CHANNELS} microphones are needed, or one and a reference, "
+                    f"not {len(microphones)}: list their channels"
                 )
-            self._microphones = count
+            self._microphones = len(microphones)
 
     def separator(self, settings: SeparatorSettings) -> None:
         method = None
@@ -68,10 +77,11 @@ class _Review:
             method = find(settings.method)
         if method is None:
             return
+        self._finds_people = method.finds_talkers
         with self._at(("separator", "sources"), _SOURCES + _CHANNELS):
             if self._microphones or settings.sources or method.default_sources:
                 microphones = self._microphones or limits.MAX_CHANNELS
-                self._sources = method.count_sources(microphones, settings.sources)
+                self._sources = method.count_sources(microphones, settings.sources, self._references)
         try:
             method.Options.model_validate(settings.options)
         except pydantic.ValidationError as failure:
@@ -81,7 +91,7 @@ class _Review:
 
     def names(self, names: tuple[str, ...]) -> None:
         with self._at(("talkers",), _SOURCES):
-            if self._sources and len(names) > self._sources:
+            if self._sources and not self._finds_people and len(names) > self._sources:
                 raise RtbssError(
                     f"names {len(names)} of {self._sources} sources: remove some, or raise separator.sources"
                 )
@@ -118,12 +128,20 @@ class _Review:
                 raise RtbssError(
                     "cannot play a file that is read at full speed: add realtime: true to the input"
                 )
-        if path := settings.file:
-            with self._at((*key, "file"), ((*key, "split"), (*key, "talkers"))):
-                choose_format(path, 1 if settings.split else columns, settings.format)
+        place = (*key, settings.kind)
+        if settings.report and (source.loop or not source.file):
+            self.mistakes.append(
+                Mistake(place, "is written when the input ends: use it with a file that does")
+            )
+        if path := settings.path:
+            with self._at(place, ((*key, "split"), (*key, "talkers"))):
+                if settings.capture:
+                    columns = self._microphones or 0
+                if settings.file or settings.capture:
+                    choose_format(path, 1 if settings.split else columns, settings.format)
                 for each in split_paths(path, columns) if settings.split else ():
-                    self.claim((*key, "file"), each)
-                self.writes((*key, "file"), path)
+                    self.claim(place, each)
+                self.writes(place, path)
 
     def writes(self, key: Key, path: Path) -> None:
         """The daemon makes missing folders, and never writes into an existing file."""

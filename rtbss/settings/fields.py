@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -24,6 +24,23 @@ class Section(pydantic.BaseModel):
         if not isinstance(data, dict):
             return data
         return {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}
+
+
+class Choice(Section):
+    """A section in which exactly one of the keys `KINDS` is given."""
+
+    KINDS: ClassVar[tuple[str, ...]]
+
+    @property
+    def kind(self) -> str:
+        return next((kind for kind in self.KINDS if getattr(self, kind) is not None), "")
+
+
+class For:
+    """Marks a key of a `Choice` that has a meaning for these kinds only."""
+
+    def __init__(self, *kinds: str) -> None:
+        self.kinds = kinds
 
 
 def _printable(text: Any) -> Any:
@@ -69,5 +86,6 @@ Locations = Annotated[
 Index = Annotated[int, Field(ge=0, lt=MAX_DEVICE_CHANNELS)]
 Indices = Annotated[tuple[Index, ...], Field(min_length=1, max_length=MAX_DEVICE_CHANNELS)]
 DistinctIndices = Annotated[Indices, AfterValidator(_distinct)]
+ReferenceChannels = Annotated[tuple[Index, ...], Field(max_length=2), AfterValidator(_distinct)]
 Samplerate = Annotated[int, Field(ge=limits.MIN_SAMPLERATE, le=limits.MAX_SAMPLERATE)]
 SampleFormat = Literal["s16", "s24", "s32", "f32"]

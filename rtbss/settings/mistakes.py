@@ -33,6 +33,14 @@ class ConfigError(RtbssError):
     """Every mistake in a config, one to a line."""
 
 
+class SettingError(RtbssError):
+    """One mistake, for a caller who knows its key by another name."""
+
+    def __init__(self, mistake: Mistake) -> None:
+        super().__init__(str(mistake))
+        self.mistake = mistake
+
+
 def spell(key: Key) -> str:
     """outputs[0].file"""
     parts = (f"[{part}]" if isinstance(part, int) else f".{quote(part)[1:-1]}" for part in key)

@@ -9,8 +9,7 @@ from typing import Any
 
 import pydantic
 
-from rtbss.errors import RtbssError
-from rtbss.settings.mistakes import ConfigError, Key, Mistake, explain
+from rtbss.settings.mistakes import ConfigError, Key, Mistake, SettingError, explain
 from rtbss.settings.model import Settings
 from rtbss.settings.rules import check_keys
 
@@ -19,10 +18,10 @@ MAX_REPORTED = 100
 
 
 def parse(data: Mapping[str, Any]) -> Settings:
-    """Settings from nested dictionaries shaped like the YAML. Raises RtbssError on the first mistake."""
+    """Settings from nested dictionaries shaped like the YAML. Raises SettingError on the first mistake."""
     settings, mistakes = _review(copy.deepcopy(dict(data)), Path(), thorough=False)
     if mistakes:
-        raise RtbssError(str(mistakes[0]))
+        raise SettingError(mistakes[0])
     return settings
 
 
@@ -97,7 +96,11 @@ def _culprit(data: Any, key: Key) -> Key:
     """The innermost output or named value that is present on the way to `key`."""
     reached = 0
     for depth, part in enumerate(key, 1):
-        if not (part in data if isinstance(data, dict) else isinstance(data, list | tuple)):
+        if not (
+            part in data
+            if isinstance(data, dict)
+            else isinstance(data, list | tuple) and isinstance(part, int)
+        ):
             break
         if isinstance(data, dict) or key[: depth - 1] == ("outputs",):
             reached = depth

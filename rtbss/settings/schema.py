@@ -2,13 +2,11 @@
 
 from typing import Any
 
-from rtbss.settings.model import Settings
-from rtbss.settings.rules import KINDS
+from rtbss.settings.model import ArraySettings, InputSettings, OutputSettings, Settings
 
 
 def json_schema() -> dict[str, Any]:
     schema = Settings.model_json_schema()
-    choices = {"InputSettings": KINDS, "OutputSettings": KINDS, "ArraySettings": ("preset", "positions_mm")}
-    for section, names in choices.items():
-        schema["$defs"][section]["oneOf"] = [{"required": [name]} for name in names]
+    for section in (InputSettings, OutputSettings, ArraySettings):
+        schema["$defs"][section.__name__]["oneOf"] = [{"required": [name]} for name in section.KINDS]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

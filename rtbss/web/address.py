@@ -16,5 +16,9 @@ def page_link(url: str, token: str) -> str:
     return f"{url}/#token={quote(token, safe='')}"
 
 
+def events_link(url: str, token: str) -> str:
+    return f"{url}/api/events?token={quote(token, safe='')}"
+
+
 def stream_link(url: str, token: str, who: str) -> str:
     return f"{url}/audio/{quote(who, safe='')}.wav?token={quote(token, safe='')}"

@@ -8,27 +8,29 @@ from aiohttp.typedefs import Handler
 from rtbss.errors import RtbssError
 from rtbss.web.access import HEADERS, Access
 from rtbss.web.control import Control
-from rtbss.web.desk import Desk
+from rtbss.web.events import Events
 from rtbss.web.live import Live
 from rtbss.web.metrics import Metrics
+from rtbss.web.remote import Remote
 from rtbss.web.streams import Streams
 
 MAX_BODY_BYTES = 4096
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
-def build_app(desk: Desk, access: Access, max_listeners: int, trusted: set[object]) -> web.Application:
+def build_app(remote: Remote, access: Access, max_listeners: int, trusted: set[object]) -> web.Application:
     """`trusted` holds the connections that are being served with a token."""
-    control, streams = Control(desk, max_listeners), Streams(desk, max_listeners)
-    live = Live(desk, streams)
+    control, streams = Control(remote, max_listeners), Streams(remote, max_listeners)
+    live = Live(remote, streams)
     public = [
         *_page_files(),
         web.get("/healthz", control.health),
-        web.get("/metrics", Metrics(desk).serve),
+        web.get("/metrics", Metrics(remote).serve),
     ]
     private = [
         web.get("/api/status", control.status),
         web.get("/api/live", live.serve, allow_head=False),
+        web.get("/api/events", Events(remote, streams).serve, allow_head=False),
         web.post("/api/{action}", control.act),
         web.get("/audio/{who}.{kind:wav|pcm}", streams.audio, allow_head=False),
     ]

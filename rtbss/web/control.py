@@ -12,7 +12,7 @@ from pydantic import Field, StringConstraints
 from rtbss.errors import RtbssError, suggest
 from rtbss.limits import MAX_CHANNELS
 from rtbss.web.background import in_background
-from rtbss.web.desk import Desk
+from rtbss.web.remote import Remote
 
 log = logging.getLogger(__name__)
 
@@ -46,40 +46,40 @@ class _Name(_Body):
     @classmethod
     def _is_one_line(cls, name: str) -> str:
         if any(character < " " or "\x7f" <= character < "\xa0" for character in name):
-            raise ValueError("it holds a control character")
+            raise ValueError("a name is one line, without tabs")
         return name
 
 
 _ACTIONS: dict[str, tuple[type[_Body], Any]] = {
-    "mute": (_Mute, Desk.mute),
-    "freeze": (_Freeze, Desk.freeze),
-    "reset": (_Body, Desk.reset),
-    "method": (_Method, Desk.switch),
-    "name": (_Name, Desk.name),
-    "reload": (_Body, Desk.reload),
+    "mute": (_Mute, Remote.mute),
+    "freeze": (_Freeze, Remote.freeze),
+    "reset": (_Body, Remote.reset),
+    "method": (_Method, Remote.switch),
+    "name": (_Name, Remote.name),
+    "reload": (_Body, Remote.reload),
+    "replay": (_Body, Remote.replay),
 }
 _AT_ONCE = {"mute", "name"}  # a mute must not queue behind a method that is compiling
 
 
 class Control:
-    def __init__(self, desk: Desk, max_listeners: int) -> None:
-        self._desk, self._max_listeners = desk, max_listeners
+    def __init__(self, remote: Remote, max_listeners: int) -> None:
+        self._remote, self._max_listeners = remote, max_listeners
         self._turn = asyncio.Lock()
 
     async def status(self, request: web.Request) -> web.Response:
-        await asyncio.wrap_future(self._desk.locate())
-        listeners = {"listeners": len(self._desk.feed.listeners), "max_listeners": self._max_listeners}
-        return web.json_response(self._desk.status() | listeners)
+        await asyncio.wrap_future(self._remote.refresh())
+        listeners = {"listeners": len(self._remote.feed.listeners), "max_listeners": self._max_listeners}
+        return web.json_response(self._remote.status() | listeners)
 
     async def health(self, request: web.Request) -> web.Response:
-        engine, state = self._desk.engine, self._desk.state
-        now = engine and engine.status()
+        engine, state = self._remote.engine, self._remote.state
         problem = None
-        if state != "running" or not now:
+        if state != "running" or not engine:
             problem = state
-        elif time.monotonic() > now.heartbeat + _STALLED_S:
+        elif time.monotonic() > engine.heartbeat + _STALLED_S:
             problem = "processing has stalled"
-        elif not all(output.connected for output in now.outputs):
+        elif not all(output.connected for output in engine.status().outputs):
             problem = "an output is down"
         return web.json_response({"state": state, "problem": problem}, status=503 if problem else 200)
 
@@ -90,14 +90,15 @@ class Control:
         body, action = _ACTIONS[name]
         arguments = _parse(body, await request.read())
         if name in _AT_ONCE:
-            result = action(self._desk, **arguments)
+            result = action(self._remote, **arguments)
         else:
             await self._turn.acquire()
-            work = asyncio.wrap_future(in_background(lambda: action(self._desk, **arguments)))
+            work = asyncio.wrap_future(in_background(lambda: action(self._remote, **arguments)))
             work.add_done_callback(lambda _: self._turn.release())  # the work outlasts a client that leaves
             result = await asyncio.shield(work)
         if name != "reload":  # the daemon logs its own
             log.info("%s", result)
+        await asyncio.shield(asyncio.wrap_future(in_background(self._remote.hooks.remember)))
         return web.json_response({"result": result})
 
 
@@ -106,6 +107,8 @@ def _parse(body: type[_Body], data: bytes) -> dict[str, Any]:
         return body.model_validate_json(data or b"{}").model_dump()
     except pydantic.ValidationError as error:
         mistake = error.errors()[0]
+        if mistake["type"] == "value_error":
+            raise RtbssError(str(mistake["ctx"]["error"])) from None
         where = ".".join(map(str, mistake["loc"])) or "the body"
         takes = f"a JSON object with {' and '.join(body.model_fields)}" if body.model_fields else "no body"
-        raise RtbssError(f"{where}: {mistake['msg'].removeprefix('Value error, ')}; send {takes}") from None
+        raise RtbssError(f"{where}: {mistake['msg']}; send {takes}") from None

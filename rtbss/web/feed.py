@@ -9,6 +9,7 @@ import numpy as np
 from rtbss.audio import pcm
 from rtbss.audio.base import Output
 from rtbss.engine import Engine
+from rtbss.engine.status import TalkerStatus
 
 _POLL_S = 0.01  # waking the server from the engine's thread would cost that thread a system call a block
 _MAX_BLOCKS = 1024
@@ -19,11 +20,11 @@ class Packet:
     """A stretch of audio, shared by all listeners."""
 
     lanes: np.ndarray
-    """(1 + sources, frames): the mixture, then each talker, all in step."""
+    """(1 + sources, frames): the mixture, then each output, all in step."""
     start: int
     """In frames, so that a page can give each packet its turn, whichever it has missed."""
     samplerate: int
-    active: tuple[bool, ...]
+    talkers: tuple[TalkerStatus, ...]
     _encoded: dict[tuple[range, str], bytes] = field(default_factory=dict)
 
     @property
@@ -37,19 +38,19 @@ class Packet:
 
 
 class Listener:
-    """One client's backlog. When it is full, the oldest audio is dropped."""
+    """One client's backlog. When it is full, the oldest audio is dropped. With none, it gets no audio."""
 
     def __init__(self, backlog_s: float) -> None:
         self.ended = False
         self.ready = asyncio.Event()
-        self._backlog_s = backlog_s
+        self.backlog_s = backlog_s
         self._packets: deque[Packet] = deque()
         self._seconds = 0.0
 
     def put(self, packet: Packet) -> float:
         """Returns the seconds that were dropped to make room."""
         dropped = 0.0
-        while self._packets and self._seconds - dropped > self._backlog_s:
+        while self._packets and self._seconds - dropped > self.backlog_s:
             dropped += self._packets.popleft().seconds
         self._packets.append(packet)
         self._seconds += packet.seconds - dropped
@@ -74,13 +75,11 @@ class Tap(Output):
         self.engine, self.sources = engine, engine.sources
         self._listeners = listeners
         self._blocks: deque[np.ndarray] = deque(maxlen=_MAX_BLOCKS)
-        self._mixture_gain = 0.0
         self._frames = 0
 
     def restart(self) -> None:
         """Before a first listener joins."""
         self._blocks.clear()
-        self._mixture_gain = float(not any(self.engine.status().muted))
 
     def write(self, block: np.ndarray) -> None:
         if self._listeners:
@@ -92,18 +91,11 @@ class Tap(Output):
         if not blocks:
             return None
         audio, status = np.concatenate(blocks), self.engine.status()
-        microphone = next((c for c in range(self.engine.channels) if c not in status.faults), 0)
-        # A muted talker must not be heard through the mixture either.
-        before, self._mixture_gain = self._mixture_gain, float(not any(status.muted))
+        microphone = next((c for c, each in enumerate(status.microphones) if not each.fault), 0)
         lanes = audio.T[[self.sources + microphone, *range(self.sources)]]
         lanes[0, ~np.isfinite(lanes[0])] = 0
-        if before + self._mixture_gain < 2:
-            lanes[0] *= np.linspace(before, self._mixture_gain, len(audio))
         self._frames += len(audio)
-        active = tuple(
-            speaks and not muted for speaks, muted in zip(status.active, status.muted, strict=True)
-        )
-        return Packet(lanes, self._frames - len(audio), self.engine.samplerate, active)
+        return Packet(lanes, self._frames - len(audio), self.engine.samplerate, status.talkers)
 
 
 class Feed:
@@ -151,4 +143,4 @@ class Feed:
 
     def _pass_on(self) -> None:
         if (tap := self.tap) and (packet := tap.collect()):
-            self.dropped_s += sum(listener.put(packet) for listener in self.listeners)
+            self.dropped_s += sum(each.put(packet) for each in self.listeners if each.backlog_s)

@@ -9,9 +9,9 @@ from contextlib import suppress
 from aiohttp import web
 
 from rtbss.audio import pcm
-from rtbss.web.desk import Desk
 from rtbss.web.feed import Listener, Packet
 from rtbss.web.history import History
+from rtbss.web.remote import Remote
 from rtbss.web.streams import Streams, promptly
 
 _BACKLOG_S = 0.25  # a page would rather skip than lag
@@ -19,8 +19,8 @@ _STATUS_EVERY_S = 0.2
 
 
 class Live:
-    def __init__(self, desk: Desk, streams: Streams) -> None:
-        self._desk, self._streams = desk, streams
+    def __init__(self, remote: Remote, streams: Streams) -> None:
+        self._remote, self._streams = remote, streams
         self._history = History()
 
     async def remember(self, app: web.Application) -> AsyncIterator[None]:
@@ -51,7 +51,7 @@ class Live:
         while not listener.ended:
             if (now := time.monotonic()) >= status_due:
                 status_due = now + _STATUS_EVERY_S
-                self._desk.locate()
+                self._remote.refresh()
                 await promptly(page.send_json(self._status() | {"history": self._history.seen_from(now)}))
             with suppress(TimeoutError):
                 await asyncio.wait_for(listener.ready.wait(), _STATUS_EVERY_S)
@@ -60,7 +60,7 @@ class Live:
         await page.close()
 
     def _status(self) -> dict:
-        status = self._desk.status()
+        status = self._remote.status()
         talkers = [{"id": k, "output": k} | talker for k, talker in enumerate(status["talkers"])]
         return {"sources": len(talkers)} | status | {"talkers": talkers}
 

@@ -10,7 +10,7 @@ from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from rtbss.engine.status import State
-from rtbss.web.desk import Desk
+from rtbss.web.remote import Remote
 
 # The metric's kind, its name after "rtbss_", its help, the status key it comes from, and a factor.
 _OF_ENGINE = [
@@ -22,6 +22,9 @@ _OF_ENGINE = [
     (Counter, "input_lost_frames", "Frames that never arrived.", "lost_frames", 1),
     (Counter, "input_clipped_samples", "Input samples at full scale.", "clipped_samples", 1),
     (Counter, "late_updates", "Times that audio went on without the learner.", "late_updates", 1),
+    (Counter, "learner_restarts", "Times that the learner failed, and began again.", "learner_restarts", 1),
+    (Gauge, "everyone_muted", "1 while everyone is muted.", "everyone_muted", 1),
+    (Gauge, "real_time_priority", "1 if it was granted.", "real_time_priority", 1),
 ]
 # Likewise, with the status list whose entries the label counts.
 _OF_EACH = [
@@ -35,8 +38,8 @@ _OF_EACH = [
 
 
 class Metrics(Collector):
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, remote: Remote) -> None:
+        self._remote = remote
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
@@ -46,7 +49,7 @@ class Metrics(Collector):
         return web.Response(body=generate_latest(self._registry), headers=headers)
 
     def collect(self) -> Iterator[Metric]:
-        status, feed = self._desk.status(), self._desk.feed
+        status, feed = self._remote.status(), self._remote.feed
         states = Gauge("rtbss_state", "1 for the present state.", labels=["state"])
         for state in State:
             states.add_metric([state], int(state == status["state"]))
@@ -54,11 +57,11 @@ class Metrics(Collector):
         yield Gauge("rtbss_listeners", "Open streams and pages.", len(feed.listeners))
         yield Counter("rtbss_listener_dropped_seconds", "Audio that slow listeners missed.", feed.dropped_s)
         for kind, name, help, key, factor in _OF_ENGINE:
-            if key in status:
+            if status.get(key) is not None:
                 yield kind(f"rtbss_{name}", help, status[key] * factor)
         for kind, name, help, key, label in _OF_EACH:
             family = kind(f"rtbss_{name}", help, labels=[label])
             for index, entry in enumerate(status[f"{label}s"]):
                 value = entry[key] if kind is Counter else bool(entry[key])
-                family.add_metric([str(entry.get("channel", index))], float(value))
+                family.add_metric([str(entry.get("channel", entry.get("id", index)))], float(value))
             yield family

@@ -8,7 +8,7 @@ import socket
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from typing import Self
+from typing import Any, Self
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
@@ -21,7 +21,7 @@ from rtbss.web.access import Access
 from rtbss.web.address import page_link, server_url
 from rtbss.web.app import build_app
 from rtbss.web.background import in_background
-from rtbss.web.desk import Desk
+from rtbss.web.remote import Hooks, Remote
 
 log = logging.getLogger(__name__)
 
@@ -38,27 +38,22 @@ _http_log.addFilter(
 
 
 class Server:
-    """Serves from `start` to `stop`, or as a context manager. The engine may start before or after it.
-
-    `reload` rereads a config and says what changed; `state` overrides the engine's own.
-    """
+    """Serves from `start` to `stop`, or as a context manager. The engine may start before or after it."""
 
     port: int
     url: str
     link: str
     """The page's address with the token in it. Keep it out of logs."""
 
-    def __init__(
-        self,
-        engine: Engine | None,
-        settings: Settings,
-        reload: Callable[[], str] | None = None,
-        state: Callable[[], str] | None = None,
-    ) -> None:
+    def __init__(self, engine: Engine | None, settings: Settings, **hooks: Callable[[], Any] | None) -> None:
         self._engine, self._settings = engine, settings
-        self._desk = Desk(settings, reload, state)
+        self._remote = Remote(settings, Hooks(**hooks))  # type: ignore[arg-type]
         self._stopping: Future[None] = Future()
         self._serving: Future[None] | None = None
+
+    @property
+    def listeners(self) -> int:
+        return len(self._remote.feed.listeners)
 
     def start(self) -> None:
         """Returns once it listens. Without a control section, any port will do if the usual one is busy."""
@@ -86,7 +81,7 @@ class Server:
     def attach(self, engine: Engine | None, settings: Settings) -> None:
         """Follow a reload. Clients stay connected. A change to `control` needs a new server."""
         self._engine, self._settings = engine, settings
-        self._desk.attach(engine, settings)
+        self._remote.attach(engine, settings)
 
     def stop(self) -> None:
         """Give listeners their last audio, and leave the engine as it was. Never waits long for either."""
@@ -96,7 +91,8 @@ class Server:
             wait([in_background(lambda: self.attach(None, self._settings))], _GRACE_S)
 
     def __enter__(self) -> Self:
-        self.start()
+        if not self._serving:
+            self.start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -105,7 +101,7 @@ class Server:
     async def _serve(self, listening: socket.socket, access: Access, max_listeners: int) -> None:
         trusted: set[object] = set()
         runner = web.AppRunner(
-            build_app(self._desk, access, max_listeners, trusted),
+            build_app(self._remote, access, max_listeners, trusted),
             logger=_http_log,
             access_log=None,
             handler_cancellation=True,
@@ -128,7 +124,7 @@ class Server:
             return handlers()
 
         listener = await loop.create_server(admit, sock=listening)
-        pump = asyncio.create_task(self._desk.feed.pump())
+        pump = asyncio.create_task(self._remote.feed.pump())
         await asyncio.wrap_future(self._stopping)
         listener.close()
         pump.cancel()

@@ -1,0 +1,108 @@
+"""Inputs whose last columns are references: what the loudspeakers play."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import soxr
+
+from rtbss.audio.base import MAX_REFERENCES, Input
+from rtbss.audio.reading import FileInput
+from rtbss.errors import RtbssError
+
+
+class Reference(Protocol):
+    """Audio from elsewhere, on the microphones' clock."""
+
+    channels: int
+    lag: int
+    """The frames by which it comes late."""
+
+    def start(self) -> None: ...
+    def take(self, frames: int) -> np.ndarray: ...
+    def close(self) -> None: ...
+
+
+class Referenced(Input):
+    """These channels of an input that gives all its own, and then those of `other`. Closes both."""
+
+    def __init__(
+        self,
+        source: Input,
+        microphones: Sequence[int],
+        references: Sequence[int],
+        other: Reference | None = None,
+    ) -> None:
+        self._source, self._other = source, other
+        self._columns = [list(source.chosen).index(channel) for channel in (*microphones, *references)]
+        self.name, self.samplerate, self.frames = source.name, source.samplerate, source.frames
+        self.realtime, self.positions_mm = source.realtime, source.positions_mm
+        self.chosen, self.channels = list(microphones), len(microphones)
+        self.references = len(references) + (other.channels if other else 0)
+        self.paths = source.paths + (other.paths if isinstance(other, ReferenceFile) else ())
+        self._held = np.empty((0, len(self._columns)), np.float32)
+        self._early = other.lag if other else 0
+
+    @property
+    def can_wait(self) -> bool:
+        return self._source.can_wait
+
+    def start(self) -> None:
+        if self._other:
+            self._other.start()
+        self._source.start()
+
+    def read(self) -> np.ndarray | None:
+        source, block = self._source, self._source.read()
+        self.connected, self.lost = source.connected, source.lost
+        self.delay = source.delay + len(self._held) / self.samplerate
+        if block is None:
+            return self._joined(self._held[:0], len(self._held)) if len(self._held) else None
+        return self._joined(block[:, self._columns], len(block)) if len(block) else self._nothing()
+
+    def close(self) -> None:
+        self._source.close()
+        if self._other:
+            self._other.close()
+
+    def _joined(self, own: np.ndarray, frames: int) -> np.ndarray:
+        """The microphones wait for a reference that lags: no canceller can use one that follows its echo."""
+        if not self._other:
+            return np.ascontiguousarray(own)
+        other, self._early = self._other.take(frames)[self._early :], max(0, self._early - frames)
+        own, self._held = np.split(np.concatenate((self._held, own)), [len(other)])
+        return np.concatenate((own[: len(other)], other[: len(own)]), axis=1)
+
+
+class ReferenceFile:
+    """A recording that starts with the microphones', at any rate. After its end it is silence."""
+
+    lag = 0
+
+    def __init__(self, path: Path, channels: Sequence[int] | None, samplerate: int) -> None:
+        self._file = file = FileInput(path, channels)
+        self.channels, self.paths = file.channels, file.paths
+        if self.channels > MAX_REFERENCES:
+            file.close()
+            raise RtbssError(
+                f"{path} has {self.channels} channels, and at most {MAX_REFERENCES} can be references: "
+                f"choose them, as in --reference {path}@0,1"
+            )
+        self._resampler = soxr.ResampleStream(file.samplerate, samplerate, self.channels)
+        self._ready, self._ended = np.empty((0, self.channels), np.float32), False
+
+    def start(self) -> None:
+        self._file.start()
+
+    def take(self, frames: int) -> np.ndarray:
+        while len(self._ready) < frames and not self._ended:
+            block = self._file.read()
+            self._ended = block is None
+            more = self._resampler.resample_chunk(self._ready[:0] if block is None else block, self._ended)
+            self._ready = np.concatenate((self._ready, more))
+        block, self._ready = self._ready[:frames], self._ready[frames:]
+        return np.pad(block, ((0, frames - len(block)), (0, 0))) if len(block) < frames else block
+
+    def close(self) -> None:
+        self._file.close()

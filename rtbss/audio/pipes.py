@@ -146,6 +146,12 @@ def rereadable(path: Path) -> Iterator[Track]:
         yield open_track(place, str(path))
 
 
+def check_readable(path: Path) -> None:
+    """A pipe passes, as a look would eat its audio."""
+    if not _is_pipe(input_path(path)):
+        open_track(path)
+
+
 def input_path(path: Path) -> Path:
     return STDIN if str(path) == "-" else path
 

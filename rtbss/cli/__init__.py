@@ -19,6 +19,7 @@ COMMANDS = [
     "live",
     "replay",
     "separate",
+    "transcribe",
     "devices",
     "daemon",
     "check",

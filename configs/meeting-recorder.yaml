@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=rtbss.schema.json
-# Records a meeting room for good: one FLAC file for each talker and hour.
+# Records a meeting room for good: for each hour, a FLAC file for each output, and who spoke when.
 # Made for the systemd unit beside this file, whose home folder is /var/lib/rtbss.
 
 input:
@@ -8,22 +8,26 @@ input:
   channels: [0, 1, 2, 3, 4, 5, 6]   # channel 7 is silent
 
 separator:
-  sources: 4
+  sources: 4                        # more people than this take turns on the outputs
   options:
     latency_ms: 64                  # nobody listens live, so the filters may look further ahead
-
-talkers: [window, door, screen, whiteboard]   # names for the page and the status
 
 outputs:
   - file: ~/recordings/meeting.flac # each file gets the time of its start, in UTC, in its name
     split: true
     rotate: {seconds: 3600}
     keep: {days: 30, megabytes: 50000}   # without this line nothing is ever deleted
+  - activity: ~/recordings/meeting.rttm
+    rotate: {seconds: 3600}
+    keep: {days: 30}
+  # - capture: ~/recordings/microphones.flac   # for a better result afterwards, with `rtbss separate`
+  #   rotate: {seconds: 3600}
+  #   keep: {days: 2}
 
 control:
   port: 8765
 
-state:
+state:                              # people keep their numbers, names and mutes across a restart
   file: ~/.local/state/rtbss/meeting-recorder.npz
 
 log:

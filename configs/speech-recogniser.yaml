@@ -1,24 +1,23 @@
 # yaml-language-server: $schema=rtbss.schema.json
-# Feeds a speech recogniser with 16 kHz, 16-bit mono, which is what most of them take:
+# The ears of a voice assistant: whoever has just begun to speak, without the device's own sound,
+# as 16 kHz, 16-bit mono. See docs/assistant.md.
 #
 #   rtbss daemon configs/speech-recogniser.yaml | your-recogniser
-#
-# That pipe carries the first talker. Every talker is an HTTP stream too, so that one recogniser
-# for each can come and go: see docs/web.md.
 
 input:
-  device: ReSpeaker 4 Mic Array     # a known array's raw channels are picked by themselves
-  samplerate: 16000
+  device: ReSpeaker 4 Mic Array     # its raw microphones, and its loopback as the reference
+  # The loopback carries only what is played through the array's own jack. For any other loudspeaker:
+  # reference: {device: default.monitor}
 
 separator:
-  sources: 2
+  sources: 1                        # the newest voice, in preference to a television
 
 outputs:
   - pipe: stdout                    # a slow reader loses audio; it never holds up the rest
-    talkers: [0]
+    samplerate: 16000
     format: s16
 
-control:
+control:                            # for /api/events, and for `rtbss ctl mute`
   port: 8765
 
 state:

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=rtbss.schema.json
-# Offers one talker as a microphone to other programs, under PulseAudio or PipeWire (pipewire-pulse).
+# Offers whoever has just begun to speak as a microphone to other programs, under PulseAudio or PipeWire (pipewire-pulse).
 # Make the microphone once for each login, start the daemon, and choose "rtbss" in the other program:
 #
 #   pactl load-module module-null-sink sink_name=rtbss_feed channels=1 rate=48000
@@ -8,18 +8,18 @@
 
 input:
   device: USB Audio       # the real array, by name: "default" could turn out to be rtbss itself
-  samplerate: 48000
+  # reference: {device: default.monitor}   # also takes out what the loudspeakers play
 
 separator:
-  sources: 2
+  sources: 1
 
 outputs:
   - pipe: stdout
-    talkers: [0]          # to offer the other one, write [1] and run `rtbss ctl reload`
+    samplerate: 48000
     format: f32
 
 control:
   port: 8765
 
 state:
-  file: ~/.local/state/rtbss/virtual-microphone.npz   # the same seat stays talker 0 after a restart
+  file: ~/.local/state/rtbss/virtual-microphone.npz

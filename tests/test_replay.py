@@ -5,7 +5,8 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from rtbss import create
 from rtbss.cli import flags
 from rtbss.errors import RtbssError
 from rtbss.lab.demo import demo_scene
+from rtbss.web.client import Client
 
 AUDIO = noise(40_000, 3)
 
@@ -170,3 +172,25 @@ def test_lists_and_routes_as_people_type_them():
     for text in ("", "a", "3-1", "-1"):
         with pytest.raises(RtbssError):
             flags.numbers(text)
+
+
+def test_a_recording_for_the_page_waits_for_it_ends_its_streams_and_plays_again(folder, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder))
+    with spawn("replay", "in.wav", "-m", "delay", "--listen", "0", "--duration", "0.5") as command:
+        client = Client(command.expect("Open ").split()[1].partition("/#")[0])
+        command.expect("starts when the page opens")
+        assert (client.status()["state"], client.status()["frames"]) == ("ready", 0)
+        with closing(HTTPConnection(client.url.removeprefix("http://"), timeout=60)) as connection:
+            connection.request("GET", f"/audio/2.pcm?format=f32&samplerate=16000&token={client.token}")
+            heard = np.frombuffer(connection.getresponse().read(), "<f4")
+        assert len(heard) == 8000 and np.corrcoef(heard[::2], AUDIO[:4000, 2])[0, 1] > 0.95
+        assert client.status()["state"] == "ended"
+        client.act("replay")
+        command.expect("separated 0.500 s", 2)
+        assert command.finish(signal.SIGINT) == 0
+
+
+def test_running_out_of_memory_is_one_line():
+    assert "not enough memory" in refusal(
+        "replay", "in.wav", "-m", "delay", "--set", f"frames={2**55}", "-o", "o.wav"
+    )

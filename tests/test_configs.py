@@ -121,16 +121,11 @@ def test_respeaker(plugged):
 
 def test_meeting_recorder(plugged, tmp_path):
     daemon = plugged("meeting-recorder", 8)
-    wait_until(lambda: daemon.status()["talkers"][0]["level_db"] > -60)
+    wait_until(lambda: max(daemon.status()["source_db"]) > -60)
     assert daemon.finish(signal.SIGTERM) == 0
     files = sorted(tmp_path.glob("recordings/meeting-*Z-?.flac"))
-    assert len(files) == 4 and joined(files[:1]).any()
-
-
-def test_speech_recogniser(plugged):
-    daemon = plugged("speech-recogniser", 6, stdout=subprocess.PIPE)
-    wait_until(lambda: np.frombuffer(daemon.stdout.read(3200), "<i2").std() > 100)
-    assert daemon.status()["samplerate"] == 16000
+    assert len(files) == 4 and joined(files).any()
+    assert len(list(tmp_path.glob("recordings/meeting-*Z.rttm"))) == 1
 
 
 def test_virtual_microphone(plugged, pulse):

@@ -1,0 +1,63 @@
+"""docs/assistant.md, as written, on virtual cards: a user speaks while the device does, 15 dB louder."""
+
+import re
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import yaml
+from helpers import PATIENCE_S, spawn, wait_until
+from running_daemon import SERVER, Daemon
+from virtual_audio import RATE
+
+from rtbss.lab.demo import RESPONSES
+from rtbss.lab.voices import SAMPLERATE, resample, voices
+
+ROOT = Path(__file__).parents[1]
+PAGE = (ROOT / "docs/assistant.md").read_text()
+USERS = set("fix flat tire first turn bicycle over take off wheel".split())  # noqa: SIM905
+DEVICES = set("garden beehives behind apple trees spring bees grass yellow pollen flowers".split())  # noqa: SIM905
+PIPE = subprocess.PIPE
+
+
+def scene(path, layout):
+    """Channels 0 to 3 of the scene are microphones, 4 is what the device plays, and 5 is silent."""
+    _, user, device = voices(3, seconds=10).T
+    user, responses = np.pad(user[: 5 * SAMPLERATE], (4 * SAMPLERATE, SAMPLERATE)), np.load(RESPONSES)
+    microphones = [
+        np.convolve(user, responses[:, k, 0]) + 10 ** (15 / 20) * np.convolve(device, responses[:, k, 1])
+        for k in range(4)
+    ]
+    heard = np.column_stack(microphones)[: len(user)]
+    heard += 1e-3 * heard.std() * np.random.default_rng(0).standard_normal(heard.shape)
+    audio = np.column_stack([0.7 * heard / abs(heard).max(), device, 0 * device])[:, layout]
+    soundfile.write(path, resample(audio, SAMPLERATE, RATE), RATE, "FLOAT")
+    return path
+
+
+def recogniser(audio):
+    code = re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1]
+    return subprocess.Popen([sys.executable, "-c", code], stdin=audio, stdout=PIPE, text=True)
+
+
+def check_words(listener):
+    words = set(listener.communicate(timeout=PATIENCE_S)[0].split())
+    assert len(words & USERS) >= 5 and not words & DEVICES, words
+
+
+def test_the_config_on_an_array_with_a_loopback(pulse, tmp_path):
+    config = yaml.safe_load((ROOT / "configs/speech-recogniser.yaml").read_text()) | {"control": SERVER}
+    pulse.plug("micx", 6)
+    pulse.alias(config["input"]["device"], "micx")
+    sound = scene(tmp_path / "room.wav", [5, 0, 1, 2, 3, 4])
+    with Daemon(tmp_path, config, pulse.env | {"HOME": str(tmp_path)}, stdout=PIPE) as daemon:
+        listener = recogniser(daemon.stdout)
+        daemon.reaches("running")
+        pulse.play("micx", sound).wait()
+        assert daemon.status()["echo_removed_db"] > 10
+        assert daemon.finish(signal.SIGTERM) == 0
+        check_words(listener)

@@ -128,7 +128,7 @@ def read_flags(
     picked, options = flags.numbers(channels), flags.options(assignments)
     played = flags.reference(reference, "file") or {}
     if not re.fullmatch(r"auto|[0-9]{1,9}", sources):
-        raise typer.BadParameter(f"--sources {sources}: give a number or auto")
+        raise typer.BadParameter(f"'{sources}' is no number, nor auto", param_hint="--sources")
     wanted = None if sources == "auto" else int(sources)
     references = len(played.get("channels", played))
     offline.check(method, len(picked) if picked else limits.MAX_CHANNELS, wanted, options, references)
@@ -182,7 +182,8 @@ def _speaking_times(result: "Result") -> Iterator[str]:
     for talker, output in sorted(result.talkers.items()):
         spans = [turn.end_s - turn.start_s for turn in result.turns if turn.talker == talker]
         track = f", on track {output}" if output not in (talker, None) else ""
-        yield f"  talker{talker} speaks for {clock(sum(spans))} in {count(len(spans), 'turn')}{track}"
+        speech = f"speaks for {clock(sum(spans))} in {count(len(spans), 'turn')}" if spans else "never speaks"
+        yield f"  talker{talker} {speech}{track}"
 
 
 @contextmanager

@@ -27,7 +27,7 @@ def keep_time(thread=0):
         os.sched_setscheduler(thread, os.SCHED_FIFO, os.sched_param(20))
 
 
-class _Server:
+class Server:
     PROGRAMS = ()
 
     def __init__(self):
@@ -43,12 +43,14 @@ class _Server:
             "JACK_DEFAULT_SERVER": self.folder.name,
             "JACK_NO_START_SERVER": "1",
             "JACK_NO_AUDIO_RESERVATION": "1",
+            "PIPEWIRE_RUNTIME_DIR": str(self.folder),
+            "PIPEWIRE_REMOTE": "pipewire-0",
             "XDG_STATE_HOME": str(self.folder / "state"),
         }
         # Debian's PortAudio 19.6 aborts at start-up unless some device is unusable.
         (self.folder / "asound.conf").write_text("pcm.unusable { type asym }\n")
         (self.folder / "client.conf").write_text("autospawn = no\n")
-        self._server, self._clients = None, []
+        self._servers, self._clients = [], []
 
     @classmethod
     def missing(cls):
@@ -56,33 +58,32 @@ class _Server:
         return [program for program in cls.PROGRAMS if not shutil.which(program)]
 
     def revive(self):
-        private = {"HOME": str(self.folder), "XDG_RUNTIME_DIR": str(self.folder)}
-        env = self.env | private | {"DBUS_SESSION_BUS_ADDRESS": "disabled:"}
-        with (self.folder / "server.log").open("a") as log:
-            self._server = subprocess.Popen(
-                self._command(), env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-            )
-        wait_until(self._ready, what="the sound server")
-        for thread in Path(f"/proc/{self._server.pid}/task").glob("*"):
-            keep_time(int(thread.name))
+        self._start(self._command(), self._ready)
 
     def crash(self):
-        self._server.kill()
-        self._server.wait()
+        while self._servers:
+            self._servers[-1].kill()
+            self._servers.pop().wait()
 
     def freeze(self):
-        self._server.send_signal(signal.SIGSTOP)
+        for server in self._servers:
+            server.send_signal(signal.SIGSTOP)
 
     def thaw(self):
-        self._server.send_signal(signal.SIGCONT)
+        for server in self._servers:
+            server.send_signal(signal.SIGCONT)
 
     def __enter__(self):
-        self.revive()
+        try:
+            self.revive()
+        except BaseException:
+            self.__exit__()
+            raise
         return self
 
     def __exit__(self, *_):
         self.thaw()
-        for process in (*self._clients, self._server):
+        for process in (*self._clients, *reversed(self._servers)):
             process.terminate()
             try:
                 process.wait(3)
@@ -93,6 +94,19 @@ class _Server:
             leftover.unlink(missing_ok=True)
         shutil.rmtree(self.folder)
 
+    def _start(self, command, ready):
+        private = dict.fromkeys(("HOME", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME"), str(self.folder))
+        buses = dict.fromkeys(("DBUS_SESSION_BUS_ADDRESS", "DBUS_SYSTEM_BUS_ADDRESS"), "disabled:")
+        with (self.folder / "server.log").open("a") as log:
+            server = subprocess.Popen(
+                command, env=self.env | private | buses, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+        self._servers.append(server)
+        wait_until(lambda: server.poll() is not None or ready(), what=command[0])
+        assert server.poll() is None, (self.folder / "server.log").read_text()
+        for thread in Path(f"/proc/{server.pid}/task").glob("*"):
+            keep_time(int(thread.name))
+
     def _run(self, *command, check=True):
         return subprocess.run(command, env=self.env, capture_output=True, text=True, check=check, timeout=30)
 
@@ -101,22 +115,22 @@ class _Server:
         return self._clients[-1]
 
 
-class Pulse(_Server):
+class Pulse(Server):
     """Inputs mic4, mic8 and pipe4, and outputs spk (2 channels) and spk4, all at 48 kHz, bit for bit.
 
-    pipe4 has no clock: whoever writes float32 to `pipe` sets its pace. With `rescue`, an unplugged
-    device's streams move to another device, as they do on a desktop.
+    pipe4 has no clock: whoever writes float32 to `pipe` sets its pace. Unlike the servers of
+    desktops.py, this one neither remixes nor moves a stream.
     """
 
     PROGRAMS = ("pulseaudio", "pactl", "paplay", "parec")
 
-    def __init__(self, rescue=False):
+    def __init__(self):
         super().__init__()
         self.pipe = self.folder / "pipe4"
         self._channels = {"mic4": 4, "mic8": 8, "spk": 2, "spk4": 4}
         (self.folder / "daemon.conf").write_text(
             "enable-remixing = no\nflat-volumes = no\nrealtime-scheduling = no\nhigh-priority = no\n"
-            f"rescue-streams = {'yes' if rescue else 'no'}\n"
+            "rescue-streams = no\n"
         )
         script = [
             f"load-module module-native-protocol-unix socket={self.folder}/native auth-anonymous=1",
@@ -196,7 +210,7 @@ class Pulse(_Server):
         return self._run("pactl", "get-source-mute", "pipe4", check=False).returncode == 0
 
 
-class Jack(_Server):
+class Jack(Server):
     """One device, `system`, with 8 silent inputs and 8 outputs. Unlike PulseAudio, it reports lost input."""
 
     PROGRAMS = ("jackd", "jack_lsp")

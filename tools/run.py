@@ -21,16 +21,22 @@ from xml.etree import ElementTree
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 PROGRAMS = VENV / ("Scripts" if os.name == "nt" else "bin")
-ALSA_PLUGIN = "alsa-lib/libasound_module_pcm_pulse.so"
+
+
+def has_alsa_plugin(name):
+    patterns = [f"{lib}/alsa-lib/libasound_module_pcm_{name}.so" for lib in ("lib*", "lib/*")]
+    return any(any(root.glob(pattern)) for root in (Path("/usr"), VENV / "usr") for pattern in patterns)
+
 
 # The Debian packages behind the audio and browser tests, and how to tell that each is there.
 SYSTEM_PACKAGES = {
     "libportaudio2": lambda: find_library("portaudio"),
-    "libasound2-plugins": lambda: any(
-        any(Path("/usr").glob(f"{lib}/{ALSA_PLUGIN}")) for lib in ("lib*", "lib/*")
-    ),
+    "libasound2-plugins": lambda: has_alsa_plugin("pulse"),
     "pulseaudio": lambda: shutil.which("pulseaudio"),
     "pulseaudio-utils": lambda: shutil.which("pactl"),
+    "pipewire": lambda: shutil.which("pipewire"),
+    "pipewire-pulse": lambda: shutil.which("pipewire-pulse"),
+    "wireplumber": lambda: shutil.which("wireplumber"),
     "jackd2": lambda: shutil.which("jackd"),
     "sox": lambda: shutil.which("sox"),
     "ffmpeg": lambda: shutil.which("ffmpeg"),
@@ -76,6 +82,16 @@ def apt_install(packages):
             subprocess.run([*install, package], stdout=subprocess.DEVNULL)
 
 
+def unpack_pipewire_alsa():
+    """Installing this package would remove PulseAudio, so the tests get its one file from .venv."""
+    if has_alsa_plugin("pipewire") or not (shutil.which("apt-get") and shutil.which("pipewire")):
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["apt-get", "-qq", "download", "pipewire-alsa"], cwd=folder)
+        for package in Path(folder).glob("*.deb"):
+            subprocess.run(["dpkg-deb", "--extract", package, VENV])
+
+
 def set_up(extras=""):
     """Install rtbss into .venv, unless this very set-up is there already."""
     home = VENV / "made-for"
@@ -110,6 +126,7 @@ def test(arguments):
     with ThreadPoolExecutor() as background:
         background.submit(run, "python", "-c", COMPILE)  # once here, instead of in every test process
         apt_install(missing_packages())
+        unpack_pipewire_alsa()
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.xml")
         status = run(

@@ -1,0 +1,171 @@
+"""Private sound servers that behave as a desktop's do: they remix, and move streams off a lost card.
+
+Both start with no cards. A microphone is a real source, fed from a sink of the same name plus `_feed`.
+"""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from helpers import wait_until
+from virtual_audio import RATE, Server
+
+STEREO = "front-left,front-right"
+USB_SURROUND = "front-left,front-right,front-center,lfe,rear-left,rear-right"
+
+
+def auxiliary(channels):
+    """The map of PipeWire's Pro Audio profile."""
+    return ",".join(f"aux{channel}" for channel in range(channels))
+
+
+class _Desktop(Server):
+    def __init__(self):
+        super().__init__()
+        self._maps, self._modules = {}, {}
+
+    def plug_microphone(self, name, positions, description=None, card=None, rate=RATE):
+        self._load_sink(f"{name}_feed", positions, rate, "device.description=feed")
+        named = f"device.description='{description or name}' alsa.card_name='{card or name}'"
+        self._load(
+            name,
+            "module-remap-source",
+            *(f"master={name}_feed.monitor", f"source_name={name}", "remix=no", *_layout(positions, rate)),
+            *(f"master_channel_map={positions}", f'source_properties="{named}"'),
+        )
+        wait_until(lambda: f"\t{name}\t" in self.pactl("list", "short", "sources"), what=name)
+
+    def plug_loudspeaker(self, name, positions, description=None):
+        self._load_sink(name, positions, RATE, f"device.description='{description or name}' device.api=alsa")
+
+    def unplug(self, name):
+        for each in (name, f"{name}_feed"):
+            if module := self._modules.pop(each, None):
+                self.pactl("unload-module", module)
+
+    def make_default(self, kind, name):
+        """`kind` is source or sink."""
+        self.pactl(f"set-default-{kind}", name)
+        wait_until(lambda: self.pactl(f"get-default-{kind}") == name, what="the new default")
+
+    def play(self, microphone, path):
+        """Start playing a file of raw float32 at RATE into a microphone. Gives the process."""
+        feed = f"{microphone}_feed"
+        return self._client("paplay", *self._intact(feed), "-d", feed, "--latency-msec=500", str(path))
+
+    def record(self, loudspeaker, path):
+        """Start recording what a loudspeaker plays, as raw float32. Gives the process."""
+        options = (*self._intact(loudspeaker), "-d", f"{loudspeaker}.monitor", "--latency-msec=50")
+        with Path(path).open("wb") as file:
+            return self._client("parec", *options, stdout=file)
+
+    def listeners(self):
+        """The source of each of rtbss's streams, by the stream's number."""
+        names = {source["index"]: source["name"] for source in self._list("sources")}
+        streams = self._list("source-outputs")
+        ours = (each for each in streams if each["properties"].get("application.name") == "rtbss")
+        return {stream["index"]: names.get(stream["source"]) for stream in ours}
+
+    def pactl(self, *arguments, check=True):
+        return self._run("pactl", *map(str, arguments), check=check).stdout.strip()
+
+    def _list(self, what):
+        return json.loads(self.pactl("--format=json", "list", what))
+
+    def _load_sink(self, name, positions, rate, properties):
+        self._maps[name] = positions
+        options = (*_layout(positions, rate), f'sink_properties="{properties}"', *self.SINK_OPTIONS)
+        self._load(name, "module-null-sink", f"sink_name={name}", *options)
+
+    def _load(self, name, *module):
+        self._modules[name] = self.pactl("load-module", *module)
+
+    def _intact(self, sink):
+        layout = (f"--{option.replace('_', '-')}" for option in _layout(self._maps[sink], RATE))
+        return ("--raw", "--no-remix", *layout)
+
+    def _add_to_alsa(self, text):
+        with (self.folder / "asound.conf").open("a") as config:
+            config.write(text)
+
+    def _ready(self):
+        return self._run("pactl", "info", check=False).returncode == 0
+
+
+class RemixingPulse(_Desktop):
+    """PulseAudio with its default settings. ALSA's `default` and `server` lead to it."""
+
+    PROGRAMS = ("pulseaudio", "pactl", "paplay", "parec")
+    SINK_OPTIONS = ("norewinds=1",)  # otherwise an idle one takes two seconds to notice a new stream
+
+    def __init__(self):
+        super().__init__()
+        (self.folder / "daemon.conf").write_text("realtime-scheduling = no\nhigh-priority = no\n")
+        self._add_to_alsa("pcm.default { type pulse }\npcm.server { type pulse }\n")
+
+    def _command(self):
+        (self.folder / "native").unlink(missing_ok=True)
+        socket = f"module-native-protocol-unix socket={self.folder}/native auth-anonymous=1"
+        options = ("--daemonize=no", "--use-pid-file=no", "--exit-idle-time=-1")
+        return ["pulseaudio", "-n", "-L", socket, *options]
+
+
+class PipeWire(_Desktop):
+    """PipeWire, WirePlumber and pipewire-pulse. ALSA's `default` and `server` lead through pipewire-alsa."""
+
+    PROGRAMS = ("pipewire", "pipewire-pulse", "wireplumber", "pactl", "paplay", "parec")
+    SINK_OPTIONS = ()
+    _FILES = (
+        ("pipewire/pipewire.conf.d/rig.conf", "context.properties = { vm.overrides = {} }"),
+        (
+            "pipewire/pipewire-pulse.conf.d/rig.conf",
+            'pulse.properties = { server.address = ["unix:FOLDER/native"] vm.overrides = {} }',
+        ),
+        # WirePlumber must leave this machine's own cards alone: version 0.4, and then 0.5.
+        (
+            "wireplumber/main.lua.d/90-enable-all.lua",
+            'load_module("metadata") device_defaults.enable() stream_defaults.enable() '
+            'load_script("suspend-node.lua")',
+        ),
+        ("wireplumber/bluetooth.lua.d/90-enable-all.lua", ""),
+        (
+            "wireplumber/wireplumber.conf.d/rig.conf",
+            "wireplumber.profiles = { main = { hardware.audio = disabled hardware.bluetooth = disabled "
+            "hardware.video-capture = disabled } }",
+        ),
+    )
+
+    def __init__(self):
+        super().__init__()
+        for name, text in self._FILES:
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / name).write_text(text.replace("FOLDER", str(self.folder)) + "\n")
+        self._add_to_alsa(
+            f'pcm_type.pipewire {{ lib "{_alsa_plugin()}" }}\n'
+            "pcm.default { type pipewire }\npcm.server { type pipewire }\n"
+        )
+
+    @classmethod
+    def missing(cls):
+        return super().missing() + ([] if _alsa_plugin() else ["pipewire-alsa"])
+
+    def revive(self):
+        self._start(["pipewire"], (self.folder / "pipewire-0").exists)
+        self._start(["wireplumber"], self._has_policy)
+        self._start(["pipewire-pulse"], self._ready)
+
+    def _has_policy(self):
+        return "Found" in subprocess.run(["pw-metadata"], env=self.env, capture_output=True, text=True).stdout
+
+
+def _alsa_plugin():
+    """Installed, or as tools/run.py unpacks it: the package cannot be installed beside PulseAudio."""
+    roots = (Path("/usr"), Path(sys.prefix, "usr"))
+    patterns = [f"{lib}/alsa-lib/libasound_module_pcm_pipewire.so" for lib in ("lib*", "lib/*")]
+    return next((path for root in roots for pattern in patterns for path in root.glob(pattern)), None)
+
+
+def _layout(positions, rate):
+    channels = positions.count(",") + 1
+    return "format=float32le", f"rate={rate}", f"channels={channels}", f"channel_map={positions}"

@@ -6,6 +6,8 @@ Both start with no cards. A microphone is a real source, fed from a sink of the 
 import json
 import subprocess
 import sys
+import threading
+from contextlib import suppress
 from pathlib import Path
 
 from helpers import wait_until
@@ -49,16 +51,37 @@ class _Desktop(Server):
         self.pactl(f"set-default-{kind}", name)
         wait_until(lambda: self.pactl(f"get-default-{kind}") == name, what="the new default")
 
-    def play(self, microphone, path):
-        """Start playing a file of raw float32 at RATE into a microphone. Gives the process."""
-        feed = f"{microphone}_feed"
-        return self._client("paplay", *self._intact(feed), "-d", feed, "--latency-msec=500", str(path))
+    def feed(self, microphone):
+        """Start a process that plays the float32 on its `stdin` into a microphone."""
+        options = (*self._intact(f"{microphone}_feed"), "-d", f"{microphone}_feed", "--latency-msec=500")
+        return self._client("paplay", *options, stdin=subprocess.PIPE, bufsize=0)
+
+    def loop(self, microphone, audio):
+        """Start playing `audio` into a microphone over and over. Gives the process."""
+        player = self.feed(microphone)
+
+        def repeat():
+            with suppress(OSError), player.stdin:
+                while True:
+                    player.stdin.write(audio.tobytes())
+
+        threading.Thread(target=repeat, daemon=True).start()
+        return player
+
+    def listen(self, device, stdout=subprocess.PIPE):
+        """Start a process that puts what a device carries on its `stdout`, as float32."""
+        sink, source = (device, f"{device}.monitor") if device in self._maps else (f"{device}_feed", device)
+        return self._client("parec", *self._intact(sink), "-d", source, "--latency-msec=20", stdout=stdout)
 
     def record(self, loudspeaker, path):
         """Start recording what a loudspeaker plays, as raw float32. Gives the process."""
-        options = (*self._intact(loudspeaker), "-d", f"{loudspeaker}.monitor", "--latency-msec=50")
         with Path(path).open("wb") as file:
-            return self._client("parec", *options, stdout=file)
+            return self.listen(loudspeaker, file)
+
+    def wait_for_sound(self, microphone):
+        with self.listen(microphone) as listener:
+            wait_until(lambda: any(listener.stdout.read1()), what="sound")
+            listener.kill()
 
     def listeners(self):
         """The source of each of rtbss's streams, by the stream's number."""

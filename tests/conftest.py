@@ -2,6 +2,7 @@ import ctypes.util
 import os
 
 import pytest
+from desktops import PipeWire, RemixingPulse
 from hypothesis import HealthCheck, settings
 from virtual_audio import Jack, Pulse
 
@@ -17,20 +18,28 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+_PULSE = "pulseaudio pulseaudio-utils libasound2-plugins"
 
-def _serve(kind, packages, **options):
+
+def _serve(kind, packages):
     if kind.missing() or not ctypes.util.find_library("portaudio"):
         pytest.skip(f"needs libportaudio2 {packages}")
-    with kind(**options) as server:
+    with kind() as server:
         yield server
 
 
 @pytest.fixture
-def pulse(request):
-    """A private PulseAudio server. Parametrize it indirectly with a dictionary of options."""
-    yield from _serve(
-        Pulse, "pulseaudio pulseaudio-utils libasound2-plugins", **getattr(request, "param", {})
-    )
+def pulse():
+    yield from _serve(Pulse, _PULSE)
+
+
+@pytest.fixture(params=["pulseaudio", "pipewire"])
+def desktop(request):
+    """Each sound server as a desktop runs it, with no cards yet."""
+    if request.param == "pipewire":
+        yield from _serve(PipeWire, "pipewire pipewire-pulse pipewire-alsa wireplumber pulseaudio-utils")
+    else:
+        yield from _serve(RemixingPulse, _PULSE)
 
 
 @pytest.fixture

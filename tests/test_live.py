@@ -15,9 +15,6 @@ from helpers import COMMAND, refusal, rtbss, spawn, wait_until
 from stand_ins import install_delay, noise
 from virtual_audio import RATE
 
-from rtbss import RtbssError
-from rtbss.audio.devices import Device, choose, find_again
-
 DELAY = ("--method", "delay")
 
 
@@ -148,15 +145,6 @@ def test_an_unplug_a_crash_and_a_freeze_become_silence_of_their_length(pulse):
     assert "was lost, and is silence" in command.log
 
 
-@pytest.mark.parametrize("pulse", [{"rescue": True}], indirect=True)
-def test_the_servers_stand_in_for_an_unplugged_device_is_refused(pulse):
-    with spawn("live", "-i", "mic4", *DELAY, "-n", 2, "-p", "spk", env=pulse.env) as command:
-        command.expect("listening")
-        for device in ("mic4", "spk"):
-            pulse.unplug(device)
-            command.expect(f"lost {device}")
-
-
 def test_an_unplugged_loudspeaker_costs_no_input_and_plays_again(pulse):
     audio = noise(60 * RATE, 4)
     with spawn(
@@ -204,21 +192,10 @@ def test_jack_overruns_are_reported_and_its_crash_is_survived(jack):
         assert command.finish(signal.SIGINT) == 0
 
 
-def test_without_portaudio_files_work_and_live_names_the_package(folder):
+def test_without_portaudio_files_work_and_live_names_the_package(folder, monkeypatch):
+    monkeypatch.setenv("PULSE_SERVER", f"unix:{folder}/absent")
     (folder / "sounddevice.py").write_text("raise OSError('PortAudio library not found')")
     soundfile.write("in.wav", noise(100), 8000)
     assert rtbss("replay", "in.wav", *DELAY, "-o", "out.wav").returncode == 0
     assert "libportaudio2" in refusal("live", *DELAY)
     assert "libportaudio2" in refusal("devices")
-
-
-def card(name, index=0):
-    return Device(index, name, "ALSA", "input", 4, 48_000, default=False)
-
-
-def test_a_replugged_card_may_change_its_number_but_is_never_taken_for_its_twin():
-    ours, moved = card("Array: USB Audio (hw:1,0)"), card("Array: USB Audio (hw:2,0)", 5)
-    assert choose([ours, moved], "HW:1", "input") == ours
-    assert find_again([card("Other (hw:1,0)"), moved], ours, had_twin=False) == moved
-    with pytest.raises(RtbssError):
-        find_again([moved], ours, had_twin=True)

@@ -1,5 +1,6 @@
 """Arrays that are recognised by name. The figures are from vendors' documents, unchecked on hardware."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rtbss.errors import RtbssError, suggest
@@ -9,7 +10,7 @@ from rtbss.errors import RtbssError, suggest
 class KnownArray:
     title: str
     names: tuple[str, ...]
-    """Parts of the device's name, short enough to survive Windows cutting it at 31 characters."""
+    """Parts of the device's name. The first array that fits is taken."""
     channel_count: int
     raw: tuple[int, ...]
     """The channels that are unprocessed microphones."""
@@ -22,6 +23,14 @@ class KnownArray:
     """What to do when the raw channels are there, but silent."""
     loopback: tuple[int, ...] = ()
     """The channels that carry what the array plays."""
+    rotates: bool = False
+    """Whether its driver starts at any channel, so that their order must be found by listening."""
+
+    def places(self, channels: Sequence[int]) -> tuple[tuple[float, float], ...] | None:
+        """Where these channels' microphones are, if that is known of each."""
+        if not (self.positions_mm and set(channels) <= set(self.raw)):
+            return None
+        return tuple(self.positions_mm[self.raw.index(channel)] for channel in channels)
 
 
 ARRAYS = {
@@ -34,6 +43,15 @@ ARRAYS = {
         ((-32, 0), (0, -32), (32, 0), (0, 32)),
         firmware="flash its 6-channel firmware",
         loopback=(5,),
+    ),
+    "respeaker-flex": KnownArray(
+        "reSpeaker Flex",
+        ("Flex XVF3800", "XVF3800 Flex"),
+        6,
+        (2, 3, 4, 5),
+        None,
+        None,  # a circle or a line, in an order that the vendor does not give
+        firmware="flash its 6-channel firmware",
     ),
     "respeaker-xvf3800": KnownArray(
         "ReSpeaker XVF3800",
@@ -62,6 +80,17 @@ ARRAYS = {
         None,
         ((-23.2, 40.1), (-46.3, 0), (-23.2, -40.1), (23.2, -40.1), (46.3, 0), (23.2, 40.1)),
         loopback=(6, 7),
+        rotates=True,
+    ),
+    "respeaker-linear-hat": KnownArray(
+        "ReSpeaker 4-mic linear kit",
+        ("seeed-8mic-voicecard",),
+        8,
+        (0, 1, 2, 3),
+        None,
+        None,
+        loopback=(6, 7),
+        rotates=True,
     ),
     "uma-8": KnownArray(
         "miniDSP UMA-8",
@@ -88,7 +117,7 @@ ARRAYS = {
 
 
 def recognise(device_name: str) -> KnownArray | None:
-    name = device_name.casefold()
+    name = device_name.casefold().replace("_", " ")  # a sound server's names have no spaces
     return next((array for array in ARRAYS.values() if any(n.casefold() in name for n in array.names)), None)
 
 

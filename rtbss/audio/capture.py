@@ -7,20 +7,20 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from rtbss import limits
-from rtbss.audio.arrays import recognise
-from rtbss.audio.base import READ_WAIT_S, DeviceUnavailable, Input, choose_microphones
+from rtbss.audio.base import READ_WAIT_S, DeviceUnavailable, Input
 from rtbss.audio.devices import Device
+from rtbss.audio.header import OVERFLOWS
 from rtbss.audio.link import Layout, Link, Stream
-from rtbss.audio.ring import OVERFLOWS, callback_code
-from rtbss.errors import RtbssError
+from rtbss.audio.losses import LossClock
+from rtbss.audio.ring import callback_code
+from rtbss.audio.rotation import LISTEN_S, Unrotator, identify
+from rtbss.audio.selection import Selection, Wish
 
 log = logging.getLogger(__name__)
 
 BLOCK_FRAMES = 128
 _RING_S = 6
 _LONGEST_READ_S = 0.25
-_MOST_DRIFT = 0.001
 _SILENT_S = 2
 _LOOK_EVERY_S = 1
 _REPORT_AFTER_S = 0.5
@@ -37,33 +37,32 @@ class DeviceInput(Input):
         block_frames: int | None = None,
         wait: Callable[[str], bool] | None = None,
         references: Sequence[int] | None = (),
-        warn_of_silence: bool = True,
     ) -> None:
         """While the device is absent, `wait` is told why, and says whether to keep looking.
 
         With None, `references` are the loopback channels of a known array.
         """
         self._block, self._patient = block_frames or BLOCK_FRAMES, wait is not None
-        self._link = Link(
-            name or "auto", "input", lambda device: self._plan(device, samplerate, channels, references)
-        )
+        self._wish, self._rotates = Wish(samplerate, channels, references), False
+        self._link = Link(name or "auto", "input", self._plan)
         try:
             callback_code("input")  # while the host starts
-            device, layout = self._find(wait)
+            selection = self._find(wait)
         except BaseException:
             self._link.close()
             raise
-        self.name, self.samplerate = device.name, layout.samplerate
-        self.channels = len(layout.columns) - self.references
-        self.chosen = layout.columns[: self.channels]
-        self._array = array = recognise(device.name)
-        if array and array.positions_mm and set(self.chosen) <= set(array.raw):
-            self.positions_mm = tuple(array.positions_mm[array.raw.index(channel)] for channel in self.chosen)
+        self.name, self.samplerate, self.chosen = self._link.name, selection.samplerate, selection.microphones
+        self.channels, self.references = len(selection.microphones), len(selection.references)
+        self._array, self._columns = selection.array, selection.columns
+        if self._array:
+            log.info("%s is a %s", self.name, self._array.title)
+            self.positions_mm = self._array.places(self.chosen)
         self._poll_s = min(max(self._block / self.samplerate / 2, 0.0005), 0.004)
         self._stream: Stream | None = None
+        self._unrotator: Unrotator | None = None
         self._overflows = self._given = self._owed = self._reported = 0
-        self._epoch = self._heard_at = self._lost_at = math.nan
-        self._silent = 0 if warn_of_silence else math.inf
+        self._lost_at = math.nan
+        self._silent: float = 0
 
     @property
     def connected(self) -> bool:  # type: ignore[override]
@@ -71,8 +70,8 @@ class DeviceInput(Input):
 
     def start(self) -> None:
         self._link.start(wait=self._patient)
-        self._stream = self._link.stream
-        self._epoch = self._heard_at = time.monotonic()
+        self._clock = LossClock(time.monotonic())
+        self._follow(self._link.stream)
 
     def read(self) -> np.ndarray:
         deadline = time.monotonic() + READ_WAIT_S
@@ -89,15 +88,17 @@ class DeviceInput(Input):
     def _next(self) -> np.ndarray | None:
         longest = round(_LONGEST_READ_S * self.samplerate)
         if not self._owed:
-            self._account()
+            self._owed = round(self._missing_s() * self.samplerate)
         if self._owed:
             frames = min(self._owed, longest)
             self._owed -= frames
             self._lose(frames)
-            return np.zeros((frames, self.channels + self.references), np.float32)
-        if not self._stream or not (fill := self._stream.ring.fill):
+            return np.zeros((frames, len(self._columns)), np.float32)
+        if not self._stream or (fill := self._stream.ring.fill) < self._needs:
             return None
         block, overwritten = self._stream.ring.take(min(fill, longest))
+        if self._unrotator:
+            block = self._unrotator.pick(block, self._columns)
         self.delay += 0.05 * (len(block) / self.samplerate - self.delay)  # what its first frame waited
         if overwritten:
             self._lose(overwritten)
@@ -107,24 +108,30 @@ class DeviceInput(Input):
         self._listen_for_silence(block)
         return block
 
-    def _account(self) -> None:
-        """Work out the silence that is owed. A device never says how much it lost, but the clock does."""
-        stream, now = self._stream, time.monotonic()
-        if stream is not self._link.stream and not (stream and stream.ring.fill):
-            stream, self._stream, self._overflows = None, self._link.stream, 0
+    @property
+    def _needs(self) -> int:
+        return self._unrotator.needs if self._unrotator else 1
+
+    def _missing_s(self) -> float:
+        stream = self._stream
+        if stream is not self._link.stream and not (stream and stream.ring.fill >= self._needs):
+            stream = None
+            self._follow(self._link.stream)
         fill = self._stream.ring.fill if self._stream else 0
-        epoch = now - (self._given + fill) / self.samplerate  # when frame 0 came, if none was lost
-        if stream and not self._given:  # nothing can be lost before the first frame
-            self._overflows, self._epoch = stream.ring[OVERFLOWS], epoch if fill else self._epoch
-        elif stream is None or (fill and stream.ring[OVERFLOWS] != self._overflows):
-            self._overflows = stream.ring[OVERFLOWS] if stream else 0
-            behind = int((epoch - self._epoch) * self.samplerate)
-            self._owed = max(0, behind - behind % self._block)
-        elif fill:
-            slowest = self._epoch + _MOST_DRIFT * (now - self._heard_at)
-            self._epoch = min(epoch, slowest)
-        if fill:
-            self._heard_at = now
+        now, audio_s = time.monotonic(), (self._given + fill) / self.samplerate
+        if stream:
+            if not fill:
+                return 0.0
+            overflows, self._overflows = stream.ring[OVERFLOWS] - self._overflows, stream.ring[OVERFLOWS]
+            if not (overflows and self._given):  # nothing can be lost before the first frame
+                return self._clock.see(now, audio_s)
+        block_s = self._block / self.samplerate  # less than this may still be on its way
+        return self._clock.behind(now, audio_s) // block_s * block_s
+
+    def _follow(self, stream: Stream | None) -> None:
+        self._stream, self._overflows = stream, 0
+        self._unrotator = Unrotator(self.samplerate) if self._rotates else None
+        self._clock.restart()
 
     def _lose(self, frames: int) -> None:
         self.lost += frames
@@ -140,47 +147,23 @@ class DeviceInput(Input):
             remedy = remedy or "unmute it, and let this program use the microphone"
             log.warning("%s gives only digital silence: %s", self.name, remedy)
 
-    def _find(self, wait: Callable[[str], bool] | None) -> tuple[Device, Layout]:
+    def _find(self, wait: Callable[[str], bool] | None) -> Selection:
         while True:
             try:
-                return self._link.find()
+                device, layout = self._link.find()
+                if self._rotates:
+                    frames = round(LISTEN_S * layout.samplerate)
+                    heard = self._link.sample(3 * frames)[frames:]  # converters start with a thump
+                    self._selection = self._wish.select(device, identify(device.name, heard))
+                return self._selection
             except DeviceUnavailable as error:
                 for _ in range(10):  # often, so that a stop is prompt
                     if not (wait and wait(str(error))):
                         raise
                     time.sleep(_LOOK_EVERY_S / 10)
 
-    def _plan(
-        self,
-        device: Device,
-        samplerate: int | None,
-        channels: Sequence[int] | None,
-        references: Sequence[int] | None,
-    ) -> Layout:
-        available, own_rate = device.channels, device.samplerate
-        if array := recognise(device.name):
-            available, own_rate = available or array.channel_count, array.samplerate or own_rate
-            if channels is None and available < array.channel_count:
-                raise RtbssError(
-                    f"this {array.title} offers {available} processed channel{'s' * (available > 1)} "
-                    f"and no raw microphones: {array.firmware}"
-                )
-            log.info("%s is a %s", device.name, array.title)
-            channels = channels or [each for each in array.raw if each not in (references or ())]
-            if references is None and available >= array.channel_count:
-                references = [each for each in array.loopback if each not in channels]
-        if available is None and channels is None:
-            log.warning(
-                "%s does not say how many microphones it has, so 2 are taken: "
-                "list more with --channels, or under 'channels' in a config",
-                device.name,
-            )
-        width = available or max(1, *(channels or [1]), *(references or ())) + 1
-        microphones, references = choose_microphones(device.name, width, channels, references)
-        columns, self.references = microphones + references, len(references)
-        if samplerate is None and own_rate > limits.MAX_SAMPLERATE:
-            samplerate = 48_000
-        # A sound server keeps what we are late for. A bare driver loses it, so it gets the deeper buffer.
-        rate = samplerate or own_rate
-        latency = 2 * self._block / rate if device.card else "high"
-        return Layout(rate, width, columns, self._block, latency, _RING_S)
+    def _plan(self, device: Device) -> Layout:
+        self._selection = selection = self._wish.select(device, array := device.array)
+        self._rotates = bool(array and array.rotates and selection.width == array.channel_count)
+        columns = list(range(selection.width)) if self._rotates else selection.columns
+        return Layout(selection.samplerate, selection.width, columns, self._block, "high", _RING_S)

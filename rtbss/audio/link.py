@@ -9,9 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from rtbss.audio.base import DeviceUnavailable
-from rtbss.audio.devices import Device, Host, choose, find_again
-from rtbss.audio.ring import READ, WRITTEN, Ring, callback_code
+from rtbss.audio.devices import Device, find_again, has_twin
+from rtbss.audio.header import LATENCY, READ, WRITTEN
+from rtbss.audio.hosting import Host
+from rtbss.audio.ring import Ring, callback_code
 from rtbss.errors import RtbssError
 
 log = logging.getLogger(__name__)
@@ -34,6 +38,7 @@ class Layout:
     """The ones that the ring carries."""
     block_frames: int
     latency: float | str
+    """For PortAudio."""
     ring_s: float
 
 
@@ -41,8 +46,11 @@ class Layout:
 class Stream:
     ring: Ring
     samplerate: int
-    latency: float
-    """Seconds, as the driver tells it."""
+
+    @property
+    def latency(self) -> float:
+        """Seconds, as the driver tells it."""
+        return self.ring[LATENCY] / self.samplerate
 
 
 class Link:
@@ -51,6 +59,8 @@ class Link:
     def __init__(self, wanted: str, kind: str, plan: Callable[[Device], Layout]) -> None:
         self.name, self._kind, self._plan = wanted, kind, plan
         self.stream: Stream | None = None
+        self.problem: str | None = None
+        """Why it is away."""
         self._found: tuple[Device, Layout] | None = None
         self._had_twin = False
         self._counter = WRITTEN if kind == "input" else READ
@@ -63,17 +73,22 @@ class Link:
             if not self._host.alive and not self._closed.is_set():
                 self._host.close()
                 self._host = Host()
-        devices = self._host.devices()
         if self._found:
-            self._found = find_again(devices, self._found[0], self._had_twin), self._found[1]
+            device, layout = self._found
+            self._found = find_again(self._host.devices_like(device), device, self._had_twin), layout
             return self._found
-        device = choose(devices, self.name, self._kind)
-        self._had_twin = (
-            sum((other.model, other.kind) == (device.model, device.kind) for other in devices) > 1
-        )
-        device = self._host.describe(device)
+        device, others = self._host.find(self.name, self._kind)
+        self._had_twin = has_twin(others, device)
         self.name, self._found = device.name, (device, self._plan(device))
         return self._found
+
+    def sample(self, frames: int) -> np.ndarray:
+        """Some audio from an input that is found and not started. Zeros where none came."""
+        stream = self._open()
+        self.flows(stream, frames)
+        self._host.close()
+        self.find()
+        return stream.ring.take(frames)[0]
 
     def start(self, wait: bool = False) -> None:
         """Open the stream, and keep it open. With `wait`, a device that fails now is tried again."""
@@ -84,6 +99,7 @@ class Link:
         except DeviceUnavailable as error:
             if not wait:
                 raise
+            self.problem = str(error)
             log.warning("%s; waiting for it", error)
         threading.Thread(target=self._keep, name="rtbss-device", daemon=True).start()
 
@@ -117,37 +133,37 @@ class Link:
                     ring = Ring(mmap.mmap(file.fileno(), 0), layout.columns, layout.width)
                 ring.put(ring.take(0)[0])  # compiles
                 ring.pad(0)
-                latency = self._host.ask(
+                self._host.ask(
                     "open",
+                    callback=[str(path), code, symbol],
                     kind=self._kind,
-                    card=device.card,
-                    ring=str(path),
-                    code=code,
-                    symbol=symbol,
-                    device=device.index,
-                    samplerate=layout.samplerate,
-                    channels=layout.width,
-                    blocksize=layout.block_frames,
-                    latency=layout.latency,
+                    index=device.index,
+                    address=device.address,
+                    layout={
+                        "samplerate": layout.samplerate,
+                        "channels": layout.width,
+                        "blocksize": layout.block_frames,
+                        "latency": layout.latency,
+                    },
                 )
         except OSError as error:
             raise RtbssError(
                 f"cannot share memory through {place}: {error.strerror}; make room there"
             ) from None
         except DeviceUnavailable as error:
-            if not self._host.alive:
+            if device.address or not self._host.alive:
                 raise DeviceUnavailable(f"cannot open {self.name}: {error}") from None
             raise DeviceUnavailable(
                 f"cannot open {self.name} with {layout.width} channels at {layout.samplerate} Hz "
                 f"({str(error).removeprefix('Error opening _StreamBase: ')}): "
                 f"close other programs that use it, or try its own rate, {device.samplerate} Hz"
             ) from None
-        return Stream(ring, layout.samplerate, latency)
+        return Stream(ring, layout.samplerate)
 
     def _keep(self) -> None:
         while not self._closed.is_set():
             if self.stream and (fault := self._watch(self.stream)):
-                self.stream = None
+                self.stream, self.problem = None, fault
                 log.warning("lost %s: %s; waiting for it to come back", self.name, fault)
                 self._host.close()
             self._reopen()
@@ -174,7 +190,7 @@ class Link:
             try:
                 self.find()
                 if self.flows(stream := self._open()):
-                    self.stream = stream
+                    self.stream, self.problem = stream, None
                     log.info("%s is back", self.name)
                     return
                 self._host.close()

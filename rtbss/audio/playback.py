@@ -4,24 +4,23 @@ import time
 from collections.abc import Sequence
 
 import numpy as np
-import samplerate as libsamplerate
 
 from rtbss.audio.base import Output, choose_channels
+from rtbss.audio.cushion import Cushion
 from rtbss.audio.devices import Device
-from rtbss.audio.drift import Steering
+from rtbss.audio.drift import RESAMPLER_FRAMES, Bridge
+from rtbss.audio.header import GAPS, MISSED, PERIOD, UNDERFLOWS
 from rtbss.audio.link import Layout, Link, Stream
-from rtbss.audio.ring import GAPS, MISSED, PERIOD, callback_code
+from rtbss.audio.ring import callback_code
 from rtbss.errors import RtbssError
 from rtbss.jit import brief_kernel
 
-BUFFER_MS = 30
-"""Half of the buffer is the driver's, and half is our ring's."""
-_SPARE_S = 0.01
+_SPARE_S = 0.007
+_DRIVER_S = 0.015  # PortAudio's own buffer cannot grow while it runs
 _RING_S = 4
 _SETTLE_S = 0.05
 _LONGEST_DRAIN_S = 1.0
 _UNREPORTED_S = 0.15  # a sound server holds more than the driver admits
-_RESAMPLER_FRAMES = 46  # the look-ahead of sinc_medium, at the lower of its two rates
 
 
 class DeviceOutput(Output):
@@ -44,12 +43,11 @@ class DeviceOutput(Output):
             raise RtbssError(
                 f"{name} is given {columns} talkers and {len(channels)} channels: give one for each"
             )
-        self._source_rate, self._columns, self._buffer_ms, self._wait = source_rate, columns, buffer_ms, wait
-        self._half_s = (buffer_ms or BUFFER_MS) / 2000
+        self._source_rate, self._columns, self._wait = source_rate, columns, wait
+        self._buffer_s = (buffer_ms or 0) / 1000
         self._link = Link(name, "output", lambda device: self._plan(device, channels, samplerate))
         self._stream: Stream | None = None
-        self._steering = Steering(0.0)
-        self._skip = self._dropouts = self._dropped = 0
+        self._underflows = self._dropouts = self._dropped = 0
         self._away = False
         _limit(np.zeros((1, columns), np.float32))  # compiles
         callback_code("output")
@@ -61,6 +59,10 @@ class DeviceOutput(Output):
     @property
     def connected(self) -> bool:  # type: ignore[override]
         return self._link.stream is not None
+
+    @property
+    def problem(self) -> str | None:  # type: ignore[override]
+        return self._link.problem
 
     @property
     def dropouts(self) -> int:  # type: ignore[override]
@@ -76,8 +78,8 @@ class DeviceOutput(Output):
     def delay(self) -> float:  # type: ignore[override]
         if not (stream := self._stream):
             return 0.0
-        resampling = _RESAMPLER_FRAMES / min(self._source_rate, stream.samplerate)
-        return resampling + max(0.0, self._steering.margin_s) + stream.latency
+        resampling = RESAMPLER_FRAMES / min(self._source_rate, stream.samplerate)
+        return resampling + max(0.0, self._bridge.steering.margin_s) + stream.latency
 
     def open(self) -> None:
         self._link.start(self._wait)
@@ -85,58 +87,54 @@ class DeviceOutput(Output):
             self._link.flows(stream, round((stream.latency + _SETTLE_S) * stream.samplerate))
 
     def write(self, block: np.ndarray) -> None:
-        stream = self._link.stream
-        fresh = stream is not self._stream
-        if fresh:
+        if (stream := self._link.stream) is not self._stream:
             self._follow(stream)
+        elif stream and len(block):
+            self._steer(stream, len(block) / self._source_rate)
         if stream is None:
             self._dropouts += not self._away
             self._dropped += len(block)
             self._away = True
             return
-        ring, rate, steering = stream.ring, stream.samplerate, self._steering
-        if fresh:
-            ring.pad(round(steering.target_s * rate))
-        elif jump := round(
-            rate * steering.update((ring.fill - self._skip) / rate, len(block) / self._source_rate)
-        ):
-            self._jump(stream, jump)
-        audio = self._resampler.process(block, steering.ratio * rate / self._source_rate)
-        audio = audio.reshape(-1, self._columns)
+        audio = self._bridge.resample(block)
         self.clipped += _limit(audio)
-        audio, self._skip = audio[self._skip :], max(0, self._skip - len(audio))
-        if ring.fill + len(audio) <= ring.capacity * 3 // 4:
-            ring.put(audio)
-        else:
+        if not self._bridge.put(audio):
             self._dropped += len(block)
 
     def close(self) -> None:
         if stream := self._stream:  # let the end be heard
             time.sleep(
                 min(
-                    max(0, stream.ring.fill) / stream.samplerate + stream.latency + _UNREPORTED_S,
+                    max(0, stream.ring.lead) / stream.samplerate + stream.latency + _UNREPORTED_S,
                     _LONGEST_DRAIN_S,
                 )
             )
         self._link.close()
 
     def _follow(self, stream: Stream | None) -> None:
-        self._stream, self._dropouts, self._dropped = stream, self.dropouts, self.dropped
-        if stream:
-            # By default, leave room for a device that takes a lot at a time.
-            least_s = 0 if self._buffer_ms else _SPARE_S + stream.ring[PERIOD] / stream.samplerate
-            self._steering = Steering(max(self._half_s, least_s))
-            self._resampler = libsamplerate.Resampler("sinc_medium", self._columns)
-            self._skip, self._away = 0, False
+        self._dropouts, self._dropped, self._stream = self.dropouts, self.dropped, None
+        if not stream:
+            return
+        least_s = _SPARE_S + stream.ring[PERIOD] / stream.samplerate  # a device may take a lot at a time
+        if self._buffer_s:
+            least_s = max(self._buffer_s / 2, self._buffer_s - stream.latency)
+        self._cushion = Cushion(least_s)
+        self._bridge = Bridge(stream.ring, self._source_rate, stream.samplerate, least_s)
+        self._bridge.shift(least_s - self._bridge.margin_s)
+        self._stream, self._underflows, self._away = stream, stream.ring[UNDERFLOWS], False
 
-    def _jump(self, stream: Stream, frames: int) -> None:
-        fill = stream.ring.fill
-        if frames < 0 or fill > 0:  # otherwise the callback is counting this gap
-            self._dropouts += 1
-            self._dropped += abs(frames) * self._source_rate // stream.samplerate
-        self._skip = max(0, self._skip - frames)
-        if frames > 0:
-            stream.ring.pad(max(0, min(frames + min(fill, 0), stream.ring.capacity // 2)))
+    def _steer(self, stream: Stream, block_s: float) -> None:
+        ring, steering, margin_s = stream.ring, self._bridge.steering, self._bridge.margin_s
+        starved = ring.fill < 0  # there is a gap now, which the callback counts, and which may as well grow
+        underflows, self._underflows = ring[UNDERFLOWS] - self._underflows, ring[UNDERFLOWS]
+        size_s = self._cushion.update(abs(margin_s - steering.margin_s), block_s, starved or underflows > 0)
+        if size_s != steering.target_s:
+            self._bridge.shift(steering.retarget(size_s, at_once=starved))
+        if jump_s := steering.update(self._bridge.margin_s, block_s):
+            if jump_s < 0 or not starved:
+                self._dropouts += 1
+                self._dropped += round(abs(jump_s) * self._source_rate)
+            self._bridge.shift(jump_s)
 
     def _plan(self, device: Device, channels: Sequence[int] | None, samplerate: int | None) -> Layout:
         available = device.channels or max(2, self._columns, max(channels or [0]) + 1)
@@ -146,7 +144,8 @@ class DeviceOutput(Output):
                 "choose which to play, as in --play DEVICE@0,1, or 'talkers: [0, 1]' in a config"
             )
         columns = choose_channels(device.name, available, channels or range(self._columns))
-        return Layout(samplerate or device.samplerate, available, columns, 0, self._half_s, _RING_S)
+        driver_s = self._buffer_s / 2 or _DRIVER_S
+        return Layout(samplerate or device.samplerate, available, columns, 0, driver_s, _RING_S)
 
 
 @brief_kernel

@@ -13,16 +13,29 @@ import numba
 import numpy as np
 from numba import carray, extending, types
 
+from rtbss.audio.header import (
+    CAPACITY,
+    COLUMNS,
+    DEVICE_WIDTH,
+    DUE,
+    GAPS,
+    HEADER,
+    INPUT_OVERFLOW,
+    MISSED,
+    OUTPUT_UNDERFLOW,
+    OVERFLOWS,
+    PERIOD,
+    READ,
+    STARVED,
+    WIDTH,
+    WRITTEN,
+)
 from rtbss.jit import brief_kernel
 
-# Places in the header. Each side writes to its own cache line.
-WRITTEN, OVERFLOWS = 0, 1
-READ, GAPS, MISSED, STARVED, PERIOD = 8, 9, 10, 11, 12
-CAPACITY, WIDTH, DEVICE_WIDTH, COLUMNS = 16, 17, 18, 24
-HEADER = COLUMNS + 256
-
-_INPUT_OVERFLOW, _OUTPUT_UNDERFLOW, _CONTINUE = 2, 4, 0
-_SIGNATURE = types.intc(types.voidptr, types.voidptr, types.ulong, types.voidptr, types.ulong, types.voidptr)
+_CONTINUE = 0
+# PortAudio's `unsigned long` has 32 bits on Windows. Where it has 64, the lower half is all that it uses.
+_ULONG, _POINTER = types.uint32, types.voidptr
+_SIGNATURE = types.intc(_POINTER, _POINTER, _ULONG, _POINTER, _ULONG, _POINTER)
 intrinsic: Any = extending.intrinsic  # its annotations count the typing context as an argument
 
 
@@ -50,11 +63,16 @@ class Ring:
         """Frames written and not yet read. Negative when a consumer that keeps time has run ahead."""
         return self[WRITTEN] - self[READ]
 
+    @property
+    def lead(self) -> int:
+        """Frames written and not yet due. More than `fill` when the consumer takes them early."""
+        return self[WRITTEN] - (self[DUE] or self[READ])
+
     def put(self, block: np.ndarray) -> None:
         put(self.header, self._samples, block, self._in_order)
 
     def pad(self, frames: int) -> None:
-        """Put silence ahead of the consumer, wherever it has got to."""
+        """Append silence."""
         _pad(self.header, self._samples, frames)
 
     def take(self, frames: int) -> tuple[np.ndarray, int]:
@@ -126,16 +144,16 @@ def take(header: np.ndarray, samples: np.ndarray, block: np.ndarray, columns: np
 
 @brief_kernel
 def _pad(header: np.ndarray, samples: np.ndarray, frames: int) -> None:
-    start, width = max(header[WRITTEN], _acquire(header, READ)), header[WIDTH]
-    for sample in range(start * width, (start + frames) * width):
+    end, width = header[WRITTEN] + frames, header[WIDTH]
+    for sample in range(max(header[WRITTEN], _acquire(header, READ)) * width, end * width):
         samples[sample % (header[CAPACITY] * width)] = 0
-    _release(header, WRITTEN, start + frames)
+    _release(header, WRITTEN, end)
 
 
 def _capture(source: Any, _: Any, frames: Any, times: Any, flags: Any, memory: Any) -> int:
     header = carray(memory, HEADER, np.int64)
     samples = carray(memory, 2 * HEADER + header[CAPACITY] * header[WIDTH], np.float32)[2 * HEADER :]
-    if flags & _INPUT_OVERFLOW:
+    if flags & INPUT_OVERFLOW:
         header[OVERFLOWS] += 1
     block = carray(source, (types.intp(frames), header[DEVICE_WIDTH]), np.float32)
     put(header, samples, block, header[COLUMNS:])
@@ -155,7 +173,7 @@ def _play(_: Any, target: Any, frames: Any, times: Any, flags: Any, memory: Any)
     if missed == len(block):
         header[STARVED] += missed
         return _CONTINUE
-    header[GAPS] += header[STARVED] > 0 or (flags & _OUTPUT_UNDERFLOW) > 0
+    header[GAPS] += header[STARVED] > 0 or (flags & OUTPUT_UNDERFLOW) > 0
     header[MISSED] += header[STARVED]
     header[STARVED] = missed
     return _CONTINUE

@@ -1,6 +1,8 @@
 import ctypes.util
 import os
+import re
 
+import browser
 import pytest
 from desktops import PipeWire, RemixingPulse
 from hypothesis import HealthCheck, settings
@@ -45,3 +47,37 @@ def desktop(request):
 @pytest.fixture
 def jack():
     yield from _serve(Jack, "jackd2")
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    if not browser.find():
+        pytest.skip("needs chromium")
+    with browser.chromium() as chromium:
+        yield chromium
+
+
+@pytest.fixture
+def visit(chromium):
+    """Opens a link. Any script error, breach of the page's policy or request elsewhere fails the test."""
+    faults = []
+
+    def visit(link, ears=False, **options):
+        page = chromium.new_page(bypass_csp=ears, **options)
+        page.set_default_timeout(60_000)
+        page.on("pageerror", faults.append)
+        page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+        site = re.split("[?#]", link)[0]
+        page.on(
+            "request",
+            lambda each: each.url.removeprefix("blob:").startswith((site, "data:")) or faults.append(each),
+        )
+        if ears:
+            page.add_init_script(browser.EARS)
+        page.goto(link)
+        return page
+
+    yield visit
+    for context in chromium.contexts:
+        context.close()
+    assert not faults

@@ -4,16 +4,18 @@ import http.client
 import json
 from contextlib import contextmanager
 
+import browser
 import numpy as np
 import soundfile
 
-from rtbss import Separator
+from rtbss import Separator, Talker
 from rtbss.audio.reading import FileInput
 from rtbss.engine import Engine
 from rtbss.settings import parse
 from rtbss.web import Server
 
 RATE = 16_000
+TONES_HZ, TONE = (200, 1500), 0.2
 MIXING = np.array([[1, 1], [1, -1], [0.5, 0.2]], np.float32)
 
 
@@ -32,6 +34,26 @@ class Unmix(Separator):
         talkers = (block[:, :2] @ MIXING[:2] / 2)[:, : self.sources]
         out, self._held = np.split(np.concatenate([self._held, talkers]), [len(block)])
         return out
+
+
+class People(Unmix):
+    """Finds whoever the test puts in `talkers`."""
+
+    finds_talkers = True
+    talkers = ()
+
+    def prepare(self):
+        super().prepare()
+        self.talkers = ()
+
+    def seat(self, outputs, directions=None):
+        """A talker for each of `outputs`, who speaks if they have one."""
+        places = enumerate(zip(outputs, directions or [None] * len(outputs), strict=True))
+        self.talkers = tuple(Talker(k, output, output is not None, at) for k, (output, at) in places)
+
+
+def tones(hertz=TONES_HZ):
+    return TONE * np.cos(2 * np.pi * np.outer(np.arange(RATE), hertz) / RATE).astype(np.float32)
 
 
 def noises(seconds=3):
@@ -92,3 +114,14 @@ def misfit(heard, played):
     starts = np.lib.stride_tricks.sliding_window_view(played[: -len(heard), 0], 8)
     start = np.abs(starts - heard[:8, 0]).sum(1).argmin()
     return np.abs(heard - played[start : start + len(heard)]).max()
+
+
+def listen(page, name):
+    return page.get_by_role("button", name=f"Listen to {name}")
+
+
+def sounding(page):
+    """Each tone's amplitude in the next 50 ms, as a share of its own."""
+    return np.round(
+        np.abs(np.fft.rfft(browser.hear(page, 800))[[hertz // 20 for hertz in TONES_HZ]]) / 400 / TONE, 2
+    )

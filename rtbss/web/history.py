@@ -13,8 +13,8 @@ class _Stretch:
     """None stands for audio flowing, whoever spoke."""
     start: float
     end: float
-    former: bool = False
-    """The talker has been forgotten since, so the id may be someone else's now."""
+    generation: int
+    """In another generation, the same id may be someone else."""
 
 
 class History:
@@ -22,6 +22,7 @@ class History:
 
     def __init__(self) -> None:
         self._run = time.time()
+        self._generation = 0
         self._stretches: list[_Stretch] = []
         self._open: dict[int | None, _Stretch] = {}
 
@@ -29,22 +30,26 @@ class History:
         """The status holds until the next note."""
         for stretch in self._open.values():
             stretch.end = now
-        if status["state"] != "running":
+        if status["state"] != "running" or "generation" not in status:  # a reload may have taken the engine
             self._open = {}
             return
-        known = {None, *(talker["id"] for talker in status["talkers"])}
+        if status["generation"] != self._generation:
+            self._generation, self._open = status["generation"], {}
         self._stretches = [stretch for stretch in self._stretches if stretch.end > now - SPAN_S]
-        for stretch in self._stretches:
-            stretch.former |= stretch.talker not in known
         going = [None, *(talker["id"] for talker in status["talkers"] if talker["active"])]
-        begun = {who: _Stretch(who, now, now) for who in going if who not in self._open}
+        begun = {who: _Stretch(who, now, now, self._generation) for who in going if who not in self._open}
         self._stretches += begun.values()
         self._open = {who: self._open.get(who) or begun[who] for who in going}
 
     def seen_from(self, now: float) -> dict[str, Any]:
         """Plain data, with times in seconds from `now`. `run` tells one server's history from the next's."""
         stretches = [
-            vars(each) | {"start": round(each.start - now, 2), "end": round(each.end - now, 2)}
+            {
+                "talker": each.talker,
+                "start": round(each.start - now, 2),
+                "end": round(each.end - now, 2),
+                "former": each.generation != self._generation,
+            }
             for each in self._stretches
         ]
         return {"run": self._run, "stretches": stretches}

@@ -28,7 +28,7 @@ class Live:
 
         async def watch() -> None:
             while True:
-                self._history.note(self._status(), time.monotonic())
+                self._history.note(self._remote.status(), time.monotonic())
                 await asyncio.sleep(_STATUS_EVERY_S)
 
         watching = asyncio.create_task(watch())
@@ -52,21 +52,18 @@ class Live:
             if (now := time.monotonic()) >= status_due:
                 status_due = now + _STATUS_EVERY_S
                 self._remote.refresh()
-                await promptly(page.send_json(self._status() | {"history": self._history.seen_from(now)}))
+                status = self._remote.status() | {"history": self._history.seen_from(now)}
+                await promptly(page.send_json(status))
             with suppress(TimeoutError):
                 await asyncio.wait_for(listener.ready.wait(), _STATUS_EVERY_S)
             for packet in listener.take():
                 await promptly(page.send_bytes(_encode(packet)))
         await page.close()
 
-    def _status(self) -> dict:
-        status = self._remote.status()
-        talkers = [{"id": k, "output": k} | talker for k, talker in enumerate(status["talkers"])]
-        return {"sources": len(talkers)} | status | {"talkers": talkers}
-
 
 def _encode(packet: Packet) -> bytes:
     """The start, the number of outputs, who is on each (-1: nobody), then the mixture and each output."""
-    holders = range(len(packet.lanes) - 1)
+    ids = {talker.output: talker.id for talker in packet.talkers}
+    holders = [ids.get(output, -1) for output in range(len(packet.lanes) - 1)]
     header = struct.pack(f"<di{len(holders)}i", packet.start, len(holders), *holders)
     return header + pcm.encode(packet.lanes, "f32")

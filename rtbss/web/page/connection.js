@@ -4,15 +4,25 @@ const WRONG_TOKEN = "That token is not this server's.";
 const RETRY_MS = 1000;
 const SILENCE_MS = 4000; // statuses come several times a second, so this much silence is a dead link
 
+const tokenIn = (link) => new URLSearchParams(link.match(/[?#&](token=[^#&\s]*)/)?.[1]).get("token");
+
 export class Connection extends EventTarget {
   #socket;
   #timer;
 
-  /** Keeps the token for this tab, and out of the address bar, where an audience would see it. */
-  open(token) {
+  /** Opens the page's own address, which holds a token the first time. */
+  follow(address) {
+    if (tokenIn(address) === null) this.#connect();
+    else this.open(address);
+  }
+
+  /** Takes a token or a whole link. Keeps it for this tab, and out of the address bar, where an audience would see it. */
+  open(given) {
+    const token = (tokenIn(given) ?? given).trim();
     if (token) sessionStorage.setItem("token", token);
     history.replaceState(null, "", location.pathname);
-    this.#connect();
+    if (this.#token) this.#connect();
+    else this.#emit("locked", "That link holds no token.");
   }
 
   /** Rejects with the server's own words. */
@@ -57,14 +67,14 @@ export class Connection extends EventTarget {
   #receive(data) {
     this.#expectMore();
     if (typeof data === "string") return this.#emit("status", JSON.parse(data));
-    // The number of lanes, a bit for each talker who is speaking, the start, then one lane after another.
-    const [count, speaking] = [1 + new Int32Array(data, 8, 1)[0], 3];
-    const samples = new Float32Array(data, 8 + 4 * count);
-    const frames = samples.length / count;
+    // The start, the number of outputs, who is on each (-1: nobody), then the mixture and each output.
+    const [outputs] = new Int32Array(data, 8, 1);
+    const samples = new Float32Array(data, 12 + 4 * outputs);
+    const frames = samples.length / (1 + outputs);
     this.#emit("audio", {
-      speaking,
-      start: new DataView(data).getFloat64(0, true),
-      lanes: Array.from({ length: count }, (_, lane) => samples.subarray(lane * frames, (lane + 1) * frames)),
+      start: new Float64Array(data, 0, 1)[0],
+      holders: [...new Int32Array(data, 12, outputs)],
+      lanes: Array.from({ length: 1 + outputs }, (_, lane) => samples.subarray(lane * frames, (lane + 1) * frames)),
     });
   }
 

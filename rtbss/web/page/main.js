@@ -2,120 +2,116 @@
 
 import { showCompass } from "./compass.js";
 import { Connection } from "./connection.js";
-import { byId, setText, showEach } from "./dom.js";
+import { Controls } from "./controls.js";
+import { byId, count, setText } from "./dom.js";
 import { showHealth } from "./health.js";
-import { Lanes } from "./lanes.js";
+import { Lanes, MIXTURE } from "./lanes.js";
 import { Player } from "./player.js";
-import { Timeline } from "./timeline.js";
-
-const TOAST_MS = 5000;
+import { showLost, showState } from "./state.js";
+import { showTimeline } from "./timeline.js";
 
 const connection = new Connection();
+const controls = new Controls(connection);
 const main = document.querySelector("main");
-let status, lanes, timeline, player, toastTimer;
-let chosen = null;
-let asking = 0; // while a request is out, a status may not yet show its effect
+let status; // the latest that had audio to describe
+let lanes, player;
+let chosen = null; // MIXTURE, a talker's id, or null for silence
+let holders = []; // who is on each of the audio's lanes
 
 connection.addEventListener("status", ({ detail }) => {
-  const reshaped = detail.samplerate !== status?.samplerate || detail.talkers.length !== status.talkers.length;
+  showState(detail);
+  if (!detail.samplerate) return showStale(); // no device has appeared yet
+  const reshaped = detail.samplerate !== status?.samplerate || detail.sources !== status.sources;
   status = detail;
-  showState(status.state);
-  if (!status.samplerate) return; // no device has appeared yet
-  main.hidden = main.inert = false;
+  main.hidden = false;
   if (reshaped) build();
+  if (chosen !== MIXTURE && !status.talkers.some(({ id }) => id === chosen)) choose(null);
   const { microphones, talkers, samplerate, input } = status;
-  const people = `${talkers.length} talker${talkers.length === 1 ? "" : "s"}`;
-  setText(byId("setup"), `${people} from ${microphones.length} microphones at ${samplerate / 1000} kHz · ${input}`);
-  timeline.showStatus(status);
-  showCompass(status);
-  showHealth(status);
-  if (asking) return;
-  lanes.showStatus(status);
-  showControls(status);
+  const source = `${count(microphones.length, "microphone")} at ${samplerate / 1000} kHz`;
+  setText(byId("setup"), `${count(talkers.length, "talker")} from ${source} · ${input}`);
+  show(status, true);
 });
 
 connection.addEventListener("audio", ({ detail }) => {
-  if (detail.lanes.length !== status.talkers.length + 1) return; // a reload; its status is on the way
+  if (detail.holders.length !== status?.sources) return; // a reload; its status is on the way
+  holders = [MIXTURE, ...detail.holders];
+  player?.choose(heardLane());
   player?.play(detail);
-  lanes.add(detail.lanes);
-  timeline.add(detail.speaking, detail.lanes[0].length);
+  lanes.add(detail.lanes, holders);
 });
 
-connection.addEventListener("lost", ({ detail }) => showState(detail));
+connection.addEventListener("lost", ({ detail }) => {
+  showLost(detail);
+  showStale();
+});
 
 connection.addEventListener("locked", ({ detail }) => {
-  showState("locked");
+  showLost("locked");
+  choose(null);
   main.hidden = true;
   setText(byId("refused"), detail);
   byId("token").focus();
 });
 
-function showState(state) {
-  setText(byId("state"), state[0].toUpperCase() + state.slice(1));
-  byId("state").dataset.state = state;
-  byId("unlock").hidden = state !== "locked";
-  main.inert = state !== status?.state || !status.samplerate;
+function show(status, connected) {
+  const flowing = connected && status.state === "running";
+  const now = flowing ? status : { ...status, talkers: status.talkers.map((each) => ({ ...each, active: false })) };
+  main.classList.toggle("stale", !connected);
+  lanes.show(now, { flowing, connected });
+  lanes.showChoice(chosen);
+  showTimeline(now);
+  showCompass(now);
+  showHealth(now, flowing);
+  controls.show(now, connected && status.state !== "ended");
+}
+
+/** What was last known stays readable, and listening can still be stopped. */
+function showStale() {
+  if (status) show(status, false);
 }
 
 function build() {
   player?.close();
-  player = null;
-  const onRename = (talker, name) => act("name", { talker, name });
-  lanes = new Lanes(byId("lanes"), status, { onChoose: (lane) => choose(lane === chosen ? null : lane), onRename });
-  timeline = new Timeline(byId("timeline"), status);
-  main.style.setProperty("--lanes", status.talkers.length + 1);
-  choose(chosen <= status.talkers.length ? chosen : null);
+  [player, holders] = [null, []];
+  lanes = new Lanes(byId("lanes"), status, {
+    onChoose: (who) => choose(who === chosen ? null : who),
+    onRename: (talker, name) => controls.act("name", { talker, name }),
+    onMute: (talker, muted) => controls.act("mute", { talkers: [talker], muted }),
+  });
+  choose(chosen);
 }
 
-function choose(lane) {
-  chosen = lane;
-  if (lane !== null) player ??= new Player(status.samplerate, status.talkers.length + 1);
+function choose(who) {
+  chosen = who;
+  if (who !== null) (player ??= new Player(status.samplerate, status.sources + 1)).wake();
   player?.setVolume(byId("volume").valueAsNumber);
-  player?.choose(lane);
-  lanes.showChoice(lane);
-  const hint = lane === null ? "Pick the mixture or a talker. Near the microphones, wear headphones." : "Pick another to compare, or the same again to stop.";
+  player?.choose(heardLane());
+  lanes?.showChoice(who);
+  const hint = who === null ? "Pick the mixture or a talker. Near the microphones, wear headphones." : "Pick another to compare, or the same again to stop.";
   setText(byId("hint"), hint);
 }
 
-function showControls({ method, methods, frozen }) {
-  const select = byId("method");
-  showEach(select, methods, () => new Option(), setText);
-  if (select.dataset.shown !== method) select.value = select.dataset.shown = method; // not under an open list
-  byId("freeze").checked = frozen;
+/** A talker is followed from output to output, and is silent while they have none. */
+function heardLane() {
+  return holders.includes(chosen) ? holders.indexOf(chosen) : null;
 }
 
-async function act(action, body, done = "") {
-  asking++;
-  const message = await connection.ask(action, body).then(() => done, (error) => error.message);
-  asking--;
-  delete byId("method").dataset.shown;
-  setText(byId("toast"), message);
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => setText(byId("toast"), ""), TOAST_MS);
-}
-
-byId("method").onchange = ({ target: { value } }) => {
-  setText(byId("toast"), `Starting ${value}…`);
-  act("method", { method: value }, `Now separating with ${value}`);
-};
-byId("freeze").onchange = ({ target }) => act("freeze", { frozen: target.checked });
-byId("reset").onclick = () => act("reset", {}, "Forgot what was learned");
 byId("volume").oninput = ({ target }) => player?.setVolume(target.valueAsNumber);
 byId("unlock").onsubmit = (event) => {
   event.preventDefault();
-  connection.open(byId("token").value.trim());
+  connection.open(byId("token").value);
 };
 
 addEventListener("keydown", ({ key, target, ctrlKey, metaKey, altKey }) => {
-  if (!lanes || ctrlKey || metaKey || altKey || target.matches(".name, #token")) return;
+  if (main.hidden || ctrlKey || metaKey || altKey || target.matches(".editor, select")) return;
   if (key === "Escape") choose(null);
-  else if (key.toLowerCase() === "m") choose(0);
-  else if (/^\d$/.test(key) && key < status.talkers.length) choose(Number(key) + 1);
+  else if (key.toLowerCase() === "m") choose(MIXTURE);
+  else if (status.talkers.some(({ id }) => String(id) === key)) choose(Number(key));
 });
 
 matchMedia("(prefers-color-scheme: dark)").onchange = () => lanes?.recolour();
 
-(onhashchange = () => connection.open(new URLSearchParams(location.hash.slice(1)).get("token")))();
+(onhashchange = () => connection.follow(location.href))();
 
 (function paint() {
   lanes?.paint();

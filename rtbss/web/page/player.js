@@ -8,12 +8,15 @@ const CUSHION_S = { least: 0.037, most: 0.2, rise: 0.005, fall: 0.0005 };
 const SLACK_S = 0.012; // the wait may stray this far from the cushion, since each correction is a short gap
 const FLOOD_S = 0.5;
 const REVIEW_S = 0.5;
+const CEILING = 0.9; // leaves room for the browser's resampling
+const RECOVERY_DB_PER_S = 6;
 
 export class Player {
   #context;
   #splitter;
   #gains;
-  #volume;
+  #volume = 1;
+  #peaks; // each lane's recent highest sample
   #chosen = null;
   #overlap;
   #tails; // each lane's latest frames
@@ -24,31 +27,37 @@ export class Player {
   #waits = [];
   #reviewed = 0;
 
-  /** Browsers allow sound only when this follows a click or a key. */
   constructor(sampleRate, lanes) {
     if (navigator.audioSession) navigator.audioSession.type = "playback"; // or an iPhone's ring switch mutes it
     const context = (this.#context = new AudioContext({ sampleRate, latencyHint: "interactive" }));
     this.#overlap = Math.round(OVERLAP_S * sampleRate);
     this.#tails = Array.from({ length: lanes }, () => new Float32Array(this.#overlap));
     this.#splitter = new ChannelSplitterNode(context, { numberOfOutputs: lanes });
-    this.#volume = new GainNode(context);
-    this.#volume.connect(context.destination);
+    this.#peaks = new Float32Array(lanes);
+    const sum = new GainNode(context);
+    sum.connect(context.destination);
     this.#gains = Array.from({ length: lanes }, (_, lane) => {
       const gain = new GainNode(context, { gain: 0 });
-      this.#splitter.connect(gain, lane).connect(this.#volume);
+      this.#splitter.connect(gain, lane).connect(sum);
       return gain;
     });
   }
 
+  /** Browsers allow sound only when this follows a click or a key. */
+  wake() {
+    this.#context.resume();
+  }
+
   /** A lane's number, or null for silence. */
   choose(chosen) {
+    if (chosen === this.#chosen) return;
     this.#chosen = chosen;
-    this.#context.resume();
-    this.#gains.forEach(({ gain }, lane) => this.#glide(gain, lane === chosen ? 1 : 0));
+    const { currentTime } = this.#context;
+    this.#gains.forEach(({ gain }, lane) => gain.setTargetAtTime(lane === chosen ? 1 : 0, currentTime, CROSSFADE_S));
   }
 
   setVolume(decibels) {
-    this.#glide(this.#volume.gain, 10 ** (decibels / 20));
+    this.#volume = 10 ** (decibels / 20);
   }
 
   /** Audio that misses its turn is dropped, so that a stall leaves a gap and no lasting delay. */
@@ -90,9 +99,17 @@ export class Player {
       data.set(this.#tails[lane]);
       data.set(samples, overlap);
       this.#tails[lane].set(data.subarray(frames));
-      for (let frame = 0; frame < data.length; frame++) data[frame] *= ramp(frame) - ramp(frame - frames);
+      const gain = this.#safeGain(lane, data, frames / sampleRate);
+      for (let frame = 0; frame < data.length; frame++) data[frame] *= gain * (ramp(frame) - ramp(frame - frames));
     });
     return buffer;
+  }
+
+  /** The volume, or less if that would overload. A packet is seen whole before it plays, so no peak gets by. */
+  #safeGain(lane, samples, seconds) {
+    const remembered = this.#peaks[lane] * 10 ** ((-RECOVERY_DB_PER_S * seconds) / 20);
+    this.#peaks[lane] = samples.reduce((peak, sample) => Math.max(peak, Math.abs(sample)), remembered);
+    return Math.min(this.#volume, CEILING / this.#peaks[lane]);
   }
 
   /** Follows the network's unevenness, and the drift between the two clocks. */
@@ -103,9 +120,5 @@ export class Player {
     const surplus = Math.max(...this.#waits) - this.#cushion;
     if (Math.abs(surplus) > SLACK_S) this.#offset -= Math.round(surplus * this.#context.sampleRate);
     [this.#waits, this.#reviewed] = [[], now];
-  }
-
-  #glide(gain, target) {
-    gain.setTargetAtTime(target, this.#context.currentTime, CROSSFADE_S);
   }
 }

@@ -1,41 +1,52 @@
 // Paints the scrolling spectrograms. The mixture's takes, at each point, the colours of the talkers heard there.
 
-import { Analyser, COLUMNS, ROWS } from "./spectrum.js";
+import { Analyser, COLUMNS, HOP_S, ROWS } from "./spectrum.js";
 
 const RANGE_DB = 46;
 // The brightest colour follows the room's loud moments, quickly up and slowly down, but not down to its hiss.
 const PEAK = { least: 1e-8, rise: 1.1, fall: 0.997 }; // per column
+const GAP_MS = 1000; // no network holds audio back for this long
+const UNHEARD = { holders: [] };
+const UNHEARD_ALPHA = 14;
 
 export class Spectrograms {
-  #canvases;
+  #canvases = new Map();
   #analyser;
-  #history = [];
+  #history = new Array(COLUMNS).fill(UNHEARD);
   #unpainted = 0;
   #peak = PEAK.least;
   #colours;
   #highlight;
+  #lastHeard = Infinity;
 
-  /** The mixture's canvas, then each talker's. */
-  constructor(canvases, sampleRate) {
-    this.#canvases = canvases.map((canvas) => Object.assign(canvas, { width: COLUMNS, height: ROWS }));
-    this.#analyser = new Analyser(sampleRate, canvases.length);
+  constructor(sampleRate, lanes) {
+    this.#analyser = new Analyser(sampleRate, lanes);
+  }
+
+  /** A map from each talker to their canvas, with the mixture first. */
+  paintOn(canvases) {
+    if ([...canvases].every(([who, canvas]) => this.#canvases.get(who) === canvas) && canvases.size === this.#canvases.size) return;
+    this.#canvases = canvases;
+    for (const canvas of canvases.values()) Object.assign(canvas, { width: COLUMNS, height: ROWS });
     this.recolour();
   }
 
   recolour() {
     const channels = (element) => getComputedStyle(element).color.match(/\d+/g).map(Number);
-    this.#colours = this.#canvases.map(channels);
+    this.#colours = new Map([...this.#canvases].map(([who, canvas]) => [who, channels(canvas)]));
     this.#highlight = channels(document.body);
-    this.#unpainted = this.#history.length;
+    this.#unpainted = COLUMNS;
   }
 
-  add(lanes) {
+  /** `holders` says whose each of the lanes is. */
+  add(lanes, holders) {
+    const waited = performance.now() - this.#lastHeard;
+    this.#lastHeard = performance.now();
+    if (waited > GAP_MS) for (let n = Math.min(COLUMNS, waited / 1000 / HOP_S); n > 0; n--) this.#push(UNHEARD);
     for (const powers of this.#analyser.columns(lanes)) {
       const loudest = Math.max(...powers[0]);
       this.#peak = Math.max(PEAK.least, loudest / 100, this.#peak * (loudest > this.#peak ? PEAK.rise : PEAK.fall));
-      this.#history.push({ powers, peak: this.#peak });
-      if (this.#history.length > COLUMNS) this.#history.shift();
-      this.#unpainted = Math.min(COLUMNS, this.#unpainted + 1);
+      this.#push({ powers, holders, peak: this.#peak });
     }
   }
 
@@ -43,22 +54,35 @@ export class Spectrograms {
     const count = this.#unpainted;
     if (count === 0) return;
     const columns = this.#history.slice(-count);
-    this.#canvases.forEach((canvas, lane) => {
+    for (const [who, canvas] of this.#canvases) {
       const strip = new ImageData(count, ROWS);
-      columns.forEach((column, x) => this.#paintColumn(strip, x, column, lane));
+      columns.forEach((column, x) => (column === UNHEARD ? this.#shade(strip, x) : this.#paintColumn(strip, x, column, who)));
       const context = canvas.getContext("2d");
       context.globalCompositeOperation = "copy";
       context.drawImage(canvas, -count, 0);
       context.putImageData(strip, COLUMNS - count, 0);
-    });
+    }
     this.#unpainted = 0;
   }
 
-  #paintColumn({ data, width }, x, { powers, peak }, lane) {
-    for (let row = 0; row < ROWS; row++) {
+  #push(column) {
+    this.#history.push(column);
+    this.#history.shift();
+    this.#unpainted = Math.min(COLUMNS, this.#unpainted + 1);
+  }
+
+  /** Time that the page did not hear must not look like silence. */
+  #shade({ data, width }, x) {
+    const shade = [...this.#highlight, UNHEARD_ALPHA];
+    for (let row = 0; row < ROWS; row++) data.set(shade, 4 * (row * width + x));
+  }
+
+  #paintColumn({ data, width }, x, { powers, holders, peak }, who) {
+    const lane = holders.indexOf(who);
+    for (let row = 0; lane >= 0 && row < ROWS; row++) {
       const strength = Math.min(1, 1 + (10 * Math.log10(powers[lane][row] / peak)) / RANGE_DB);
       if (!(strength > 0)) continue;
-      const colour = lane === 0 ? this.#blend(powers, row) : this.#colours[lane];
+      const colour = lane === 0 ? this.#blend(powers, holders, row) : this.#colours.get(who);
       const glare = Math.max(0, strength - 0.65) * 2;
       const pixel = 4 * ((ROWS - 1 - row) * width + x);
       for (let c = 0; c < 3; c++) data[pixel + c] = colour[c] + glare * (this.#highlight[c] - colour[c]);
@@ -66,13 +90,15 @@ export class Spectrograms {
     }
   }
 
-  #blend(powers, row) {
+  #blend(powers, holders, row) {
     const colour = [0, 0, 0];
     let total = 0;
     for (let lane = 1; lane < powers.length; lane++) {
+      const own = this.#colours.get(holders[lane]);
+      if (!own) continue;
       total += powers[lane][row];
-      for (let c = 0; c < 3; c++) colour[c] += powers[lane][row] * this.#colours[lane][c];
+      for (let c = 0; c < 3; c++) colour[c] += powers[lane][row] * own[c];
     }
-    return total > 0 ? colour.map((sum) => sum / total) : this.#colours[0];
+    return total > 0 ? colour.map((sum) => sum / total) : this.#colours.get(holders[0]);
   }
 }

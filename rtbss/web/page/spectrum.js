@@ -2,10 +2,11 @@
 
 export const ROWS = 160;
 export const COLUMNS = 800;
-const HOP_S = 0.01;
+export const HOP_S = 0.01;
 const WINDOW_S = 0.032;
 const TOP_HZ = 8000;
 const KNEE_HZ = 900; // the rows are even in Hz below this, and in octaves above
+const SILENCE = new Float32Array(ROWS);
 
 /** How far up the picture a frequency is, from 0 to 1. */
 export function height(hertz, sampleRate) {
@@ -55,6 +56,7 @@ export class Analyser {
   }
 
   #column(samples) {
+    if (!samples.some(Boolean)) return SILENCE; // most outputs, most of the time
     const [real, imaginary] = [this.#real.fill(0), this.#imaginary.fill(0)];
     // Differences tilt the spectrum, so that a voice's weak top shows beside its strong bottom.
     for (let i = 1; i < samples.length; i++) {

@@ -1,0 +1,57 @@
+// The state in the page's corner, which is green only while all is well, and a notice for each reason why not.
+
+import { byId, capital, setText, showEach } from "./dom.js";
+
+const HEAVY_LOAD = 0.8;
+const RECENT_MS = 10_000;
+const RESTING = ["starting", "ready", "ended"];
+
+const counters = new Map();
+
+export function showState(status) {
+  const { state, input, waiting_for, silenced } = status;
+  const found = status.samplerate ? troubles(status) : [];
+  const notices = found.map(([, cause]) => capital(cause));
+  if (state === "waiting for device") notices.unshift(`Waiting for ${input}: ${waiting_for ?? "it has gone"}`);
+  if (state !== "running") show(state, RESTING.includes(state) ? "resting" : "bad", notices);
+  else if (silenced) show("silenced", "warning", notices);
+  else show(found[0]?.[0] ?? state, found.length ? "warning" : "good", notices);
+  byId("ended").hidden = state !== "ended";
+  byId("again").hidden = !status.can_replay;
+  byId("silenced").hidden = !silenced;
+  setText(byId("silenced").firstElementChild, capital(silenced ?? ""));
+}
+
+export function showLost(why) {
+  show(why, "bad", why === "reconnecting" ? ["rtbss does not answer. The page goes on when it is back."] : []);
+  byId("ended").hidden = byId("silenced").hidden = true;
+}
+
+function show(state, tone, notices) {
+  setText(byId("state"), capital(state));
+  byId("state").dataset.tone = byId("troubles").dataset.tone = tone;
+  byId("unlock").hidden = state !== "locked";
+  showEach(byId("troubles"), notices, () => document.createElement("li"), setText);
+}
+
+/** Each as a word or two for the corner, and its cause. The worst come first. */
+function troubles(status) {
+  const { outputs, microphones, advice, load, state } = status;
+  const lately = (counter) => roseLately(counter, status[counter]);
+  return [
+    ...outputs.map(({ name, error, problem, connected }) => !connected && ["output down", error ?? problem ?? `Waiting for ${name}`]),
+    advice && ["not separating", advice],
+    lately("clipped_samples") && ["clipping", "The input is clipping: lower the microphones’ gain"],
+    lately("lost_frames") && ["losing input", "Some input was lost, and is silence in every output"],
+    lately("dropouts") && ["dropouts", "An output had a gap: it, or this machine, is not keeping up"],
+    state === "running" && load > HEAVY_LOAD && ["overloaded", "Separating takes nearly all the time there is: use fewer channels or a lower rate"],
+    ...microphones.map(({ channel, fault }) => fault && ["faulty mic", `Mic ${channel}: ${fault}`]),
+  ].filter(Boolean);
+}
+
+function roseLately(counter, value) {
+  const before = counters.get(counter) ?? { value, at: -Infinity };
+  const at = value > before.value ? performance.now() : before.at;
+  counters.set(counter, { value, at });
+  return performance.now() < at + RECENT_MS;
+}

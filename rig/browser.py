@@ -1,9 +1,13 @@
-"""Headless Chromium, and a way to hear what a page plays."""
+"""Headless Chromium and Firefox, and a way to hear what a page plays."""
 
+import asyncio
+import json
 import shutil
 from contextlib import contextmanager
 
+import aiohttp
 import numpy as np
+from helpers import PATIENCE_S, spawn
 
 _FLAGS = [
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
@@ -45,6 +49,37 @@ def chromium(**options):
             yield browser
         finally:
             browser.close()
+
+
+def in_firefox(profile, visits, env):
+    """Open each address in turn, and give the result of its script, which counts as a user's click.
+
+    Playwright needs a build of its own, so this speaks WebDriver BiDi to the system's.
+    """
+    flags = ["--headless", "--no-remote", "--profile", profile, "--remote-debugging-port", 0]
+    profile.mkdir()
+    with spawn(*flags, command=["firefox-esr"], env=env) as firefox:
+        return asyncio.run(_drive(firefox.expect("WebDriver BiDi listening").split()[-1], visits))
+
+
+async def _drive(address, visits):
+    async with aiohttp.ClientSession() as session, session.ws_connect(f"{address}/session") as socket:
+
+        async def ask(method, **params):
+            await socket.send_json({"id": 0, "method": method, "params": params})
+            reply = await socket.receive_json(timeout=PATIENCE_S)
+            assert reply["type"] == "success" and "exceptionDetails" not in reply["result"], reply
+            return reply["result"]
+
+        await ask("session.new", capabilities={})
+        tab, results = (await ask("browsingContext.create", type="tab"))["context"], []
+        for url, script in visits:
+            await ask("browsingContext.navigate", context=tab, url=url, wait="complete")
+            expression = f"(async () => {{ {script} }})().then(JSON.stringify)"
+            options = {"target": {"context": tab}, "awaitPromise": True, "userActivation": True}
+            reply = await ask("script.evaluate", expression=expression, **options)
+            results.append(json.loads(reply["result"]["value"]))
+        return results
 
 
 def hear(page, frames, start=None):

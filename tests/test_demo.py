@@ -19,12 +19,14 @@ def test_the_demo_separates_prints_what_it_reached_and_overwrites_nothing(tmp_pa
     mix, truth = (soundfile.read(folder / name)[0] for name in ("mix.wav", "truth.wav"))
     printed = re.findall(r"(talker-\d\.wav).* (\S+) dB$", done.stdout, re.MULTILINE)
     assert len(printed) == 2 and (folder / "report.html").as_uri() in done.stdout
-    carried = set()
+    carried, report = set(), (folder / "report.html").read_text()
+    assert "voices are synthetic" in report
     for name, claimed in printed:
         gains = [
             si_sdr(voice, soundfile.read(folder / name)[0]) - si_sdr(voice, mix[:, 0]) for voice in truth.T
         ]
         assert float(claimed) == pytest.approx(max(gains), abs=0.06) and max(gains) > 8
+        assert f">{claimed} dB<" in report.split('class="track"')[2 + int(name[7])]
         carried.add(np.argmax(gains))
     assert carried == {0, 1}
     assert "--force" in refusal("demo", "-o", folder)

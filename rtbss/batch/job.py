@@ -130,7 +130,7 @@ def _write(job: Job, take: Take, stream: Separation, staging: Staging, result: R
         for block in stream:
             audio.write(block)
             if report:
-                report.write(np.hstack([block, heard.take(len(block))[:, :1]]))
+                report.write(np.hstack([block, heard.take(len(block))[:, : take.channels]]))
             frames += len(block)
             result.seconds = frames / rate
             _note_turns(stream, result)

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from rtbss.lab.scene import Scene
 
 _WINDOW_S = 10
+_EXPLANATION = (
+    "The voices are synthetic, and the room is simulated. Each talker's figure says how much further they "
+    "stand out from everything else than in the mixture (the gain in SI-SDR): "
+    "at 10 dB, a tenth of the rest is left."
+)
 
 
 def demo(
@@ -68,6 +73,7 @@ def _measure(scene: "Scene", shared: dict[str, Any], folder: Path, force: bool) 
     from rtbss.lab.evaluate import METRICS, evaluate
     from rtbss.lab.scene import MIX
     from rtbss.lab.tracks import Slices
+    from rtbss.reports.report import add_gains
     from rtbss.settings import parse
     from rtbss.settings.build import build_engine
 
@@ -86,6 +92,9 @@ def _measure(scene: "Scene", shared: dict[str, Any], folder: Path, force: bool) 
     with FileInput(talkers) as result:
         found = evaluate(scene.truth, Slices(result), scene.mix, scene.samplerate, window_s=_WINDOW_S)
     spans, metric = [*found.over_time, found.overall], METRICS.index("si_sdr")
+    add_gains(
+        report, dict(zip(found.outputs, found.overall.improvement[:, metric], strict=True)), _EXPLANATION
+    )
     typer.echo("\nSI-SDR improvement over the first microphone, learning from nothing:")
     typer.echo(" " * 14 + "".join(f"{f'{span.start_s:g}-{span.end_s:g} s':>11}" for span in spans))
     for output, source in sorted(zip(found.outputs, itertools.count())):

@@ -92,7 +92,7 @@ def feed_for(wanted: OutputSettings, settings: Settings, source: Input, sources:
         case "activity":
             return Feed(rate, (), ())
         case "report":
-            return Feed(rate, talkers, microphones[:1])
+            return Feed(rate, talkers, microphones)
     return Feed(rate, talkers, ())
 
 

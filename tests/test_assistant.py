@@ -1,7 +1,6 @@
 """docs/assistant.md, as written, on virtual cards: a user speaks while the device does, 15 dB louder."""
 
 import re
-import shlex
 import signal
 import subprocess
 import sys
@@ -10,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 import yaml
-from helpers import PATIENCE_S, spawn, wait_until
+from helpers import PATIENCE_S
 from running_daemon import SERVER, Daemon
 from virtual_audio import RATE
 

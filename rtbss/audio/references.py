@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Protocol
 
 import numpy as np
-import soxr
 
 from rtbss.audio.base import MAX_REFERENCES, Input
 from rtbss.audio.reading import FileInput
+from rtbss.audio.track import SideBySide, resampled
 from rtbss.errors import RtbssError
 
 
@@ -89,19 +89,14 @@ class ReferenceFile:
                 f"{path} has {self.channels} channels, and at most {MAX_REFERENCES} can be references: "
                 f"choose them, as in --reference {path}@0,1"
             )
-        self._resampler = soxr.ResampleStream(file.samplerate, samplerate, self.channels)
-        self._ready, self._ended = np.empty((0, self.channels), np.float32), False
+        blocks = resampled(file.blocks(), self.channels, file.samplerate, samplerate)
+        self._audio = SideBySide([blocks], [self.channels])
 
     def start(self) -> None:
-        self._file.start()
+        """It is read as it is needed."""
 
     def take(self, frames: int) -> np.ndarray:
-        while len(self._ready) < frames and not self._ended:
-            block = self._file.read()
-            self._ended = block is None
-            more = self._resampler.resample_chunk(self._ready[:0] if block is None else block, self._ended)
-            self._ready = np.concatenate((self._ready, more))
-        block, self._ready = self._ready[:frames], self._ready[frames:]
+        block = self._audio.take(frames)
         return np.pad(block, ((0, frames - len(block)), (0, 0))) if len(block) < frames else block
 
     def close(self) -> None:

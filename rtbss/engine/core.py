@@ -15,8 +15,8 @@ from rtbss.audio import priority
 from rtbss.audio.base import READ_WAIT_S, Input, Output
 from rtbss.engine.calls import Calls, Result
 from rtbss.engine.gate import Gate
-from rtbss.engine.levels import Meter
-from rtbss.engine.paired import Pair, Paired
+from rtbss.engine.levels import Load, Meter
+from rtbss.engine.paired import Pair, Paired, check_fit
 from rtbss.engine.people import People
 from rtbss.engine.ports import FINISH_S, Port, finish
 from rtbss.engine.routes import Route, check_routes
@@ -41,13 +41,13 @@ class Engine:
         self._limit = sys.maxsize if duration is None else round(duration * self.samplerate)
         self.heartbeat = time.monotonic()
         """When the processing thread last went round. It beats without a device too."""
-        self._check(separator)
+        check_fit(separator, input)
         self._use(separator)
         self.people = People(separator)
         self._ports: tuple[Port, ...] = ()
         self._gate = Gate(self.samplerate)
         self._microphone_meter = Meter(self.channels + input.references, self.samplerate)
-        self._frames, self._emitted, self._busy_s, self._audio_s = 0, 0, 0.0, 0.0
+        self._frames, self._emitted, self._load = 0, 0, Load()
         self._state = State.STARTING
         self._has_priority: bool | None = None
         self._deadline = math.inf
@@ -148,7 +148,7 @@ class Engine:
             self._ports = (*(port for port in self._ports if port not in removed), *added)
 
         try:
-            self._check(separator or old)
+            check_fit(separator or old, self.input)
             kept = [port.route for port in self._ports if port not in removed]
             check_routes([port.route for port in added], kept, self.input, sources)
             with self._calls.lock:  # `start` holds it, and opens whatever came before
@@ -214,7 +214,7 @@ class Engine:
             silenced=tags.silenced,
             generation=tags.generation,
             frozen=separator.frozen,
-            load=self._busy_s / self._audio_s if self._audio_s else 0.0,
+            load=self._load.share,
             real_time_priority=self._has_priority,
             latency_ms=1000 * latency,
             delay_ms=1000 * (source.delay + latency + playback),
@@ -270,10 +270,7 @@ class Engine:
         for start in range(0, len(block), step):
             self._emit(self._paired.process(block[start : start + step]))
         self._frames += len(block)
-        seconds = len(block) / self.samplerate
-        kept = math.exp(-seconds)
-        self._busy_s = kept * self._busy_s + time.perf_counter() - began
-        self._audio_s = kept * self._audio_s + seconds
+        self._load.update(time.perf_counter() - began, len(block) / self.samplerate)
 
     def _emit(self, pair: Pair, keep: bool = False) -> None:
         self._emitted += len(pair[0])
@@ -291,14 +288,6 @@ class Engine:
         for turn in turns:
             for port in self._ports:
                 port.tell(turn)
-
-    def _check(self, separator: Separator) -> None:
-        wanted, given = (self.channels, self.samplerate), (separator.channels, separator.samplerate)
-        if given != wanted or separator.references < self.input.references:
-            raise RtbssError(
-                f"the separator takes {given[0]} microphones and {separator.references} references at "
-                f"{given[1]} Hz: create it for {wanted[0]} and {self.input.references} at {wanted[1]} Hz"
-            )
 
     def _use(self, separator: Separator) -> None:
         separator.channel_numbers = self.input.chosen

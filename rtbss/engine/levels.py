@@ -1,4 +1,4 @@
-"""Measuring levels."""
+"""Measuring levels, and the load."""
 
 import math
 
@@ -10,6 +10,17 @@ _MEMORY_S = 0.15
 SILENCE_DB = -120.0
 _FLOOR = 10 ** (SILENCE_DB / 10)
 _FULL_SCALE = 32767 / 32768
+
+
+class Load:
+    """The share of real time that processing has needed, over the last second or so of audio."""
+
+    share = _busy_s = _audio_s = 0.0
+
+    def update(self, busy_s: float, audio_s: float) -> None:
+        kept = math.exp(-audio_s)
+        self._busy_s, self._audio_s = kept * self._busy_s + busy_s, kept * self._audio_s + audio_s
+        self.share = self._busy_s / self._audio_s
 
 
 class Meter:

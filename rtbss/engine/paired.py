@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rtbss.audio.base import Input
+from rtbss.errors import RtbssError
 from rtbss.separators.aligned import Aligned
 from rtbss.separators.base import Separator
 
@@ -12,6 +14,15 @@ Pair = tuple[np.ndarray, np.ndarray]
 
 STEP_S = 0.008
 """How soon what we play is back as a reference. No loudspeaker's echo comes sooner."""
+
+
+def check_fit(separator: Separator, input: Input) -> None:
+    wanted, given = (input.channels, input.samplerate), (separator.channels, separator.samplerate)
+    if given != wanted or separator.references < input.references:
+        raise RtbssError(
+            f"the separator takes {given[0]} microphones and {separator.references} references at "
+            f"{given[1]} Hz: create it for {wanted[0]} and {input.references} at {wanted[1]} Hz"
+        )
 
 
 class Paired:

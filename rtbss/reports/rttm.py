@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from rtbss.audio.base import NamedTurn
+from rtbss.audio.writing import explained
 from rtbss.reports.text_output import TextOutput
 
 
@@ -16,7 +17,7 @@ def rttm_line(recording: str, turn: NamedTurn) -> str:
 
 
 class RttmOutput(TextOutput):
-    """A line for each turn, in the order of their starts."""
+    """A line for each turn as it ends, so that a kill loses none. Closing sorts them by their starts."""
 
     def __init__(self, path: Path, recording: str, force: bool = False) -> None:
         super().__init__(path, force)
@@ -28,6 +29,16 @@ class RttmOutput(TextOutput):
 
     def note(self, turn: NamedTurn) -> None:
         self._turns.append(turn)
+        if self._file and self._file.seekable():
+            with explained(self.path):
+                self._file.write(rttm_line(self._recording, turn))
+                self._file.flush()
+
+    def close(self) -> None:
+        if self._file and self._file.seekable():
+            with explained(self.path):
+                self._file.seek(0)
+        super().close()
 
     def _text(self) -> Iterator[str]:
         return (rttm_line(self._recording, turn) for turn in sorted(self._turns, key=lambda turn: turn[:3]))

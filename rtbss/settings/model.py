@@ -40,6 +40,8 @@ def _as_section(value: Any) -> Any:
         return {"channels": []}
     if isinstance(value, int) or (isinstance(value, str) and value.isdecimal()):
         return {"channels": [value]}
+    if isinstance(value, str):
+        raise ValueError("write channels as [4, 5], or {device: NAME}, {file: PATH} or none")
     return {"channels": value} if isinstance(value, list | tuple) else value
 
 

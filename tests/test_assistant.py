@@ -1,6 +1,7 @@
 """docs/assistant.md, as written, on virtual cards: a user speaks while the device does, 15 dB louder."""
 
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 import yaml
-from helpers import PATIENCE_S
+from helpers import PATIENCE_S, spawn
 from running_daemon import SERVER, Daemon
 from virtual_audio import RATE
 
@@ -59,4 +60,18 @@ def test_the_config_on_an_array_with_a_loopback(pulse, tmp_path):
         pulse.play("micx", sound).wait()
         assert daemon.status()["echo_removed_db"] > 10
         assert daemon.finish(signal.SIGTERM) == 0
+        check_words(listener)
+
+
+def test_the_command_with_the_loudspeakers_monitor(pulse, tmp_path):
+    """One card is both, to keep the echo in time: it plays on channels 0 and 1, and hears on 2 to 5."""
+    pulse.plug("micx", 6)
+    subprocess.run(["pactl", "set-default-sink", "micx"], env=pulse.env, check=True)
+    sound = scene(tmp_path / "room.wav", [4, 5, 0, 1, 2, 3])
+    flags = shlex.split(re.search(r"rtbss (live .*) \| python listen.py", PAGE)[1].replace("--quiet", ""))
+    with spawn(*flags, "--input", "micx.monitor", "--channels", "2-5", env=pulse.env, stdout=PIPE) as live:
+        listener = recogniser(live.stdout)
+        live.expect("listening to")
+        pulse.play("micx", sound).wait()
+        assert live.finish(signal.SIGINT) == 0
         check_words(listener)

@@ -5,9 +5,10 @@ from itertools import count, takewhile
 import numpy as np
 import pytest
 import soundfile
-from helpers import refusal
+from helpers import refusal, wait_until
 from hypothesis import given
 from hypothesis import strategies as st
+from running_daemon import SERVER, Daemon
 from stand_ins import Blocks, Collector, Keeper, noise
 
 from rtbss import RtbssError
@@ -66,7 +67,7 @@ def test_a_second_file_at_any_rate_is_in_step_and_silent_after_its_end(rate):
 @given(st.lists(st.integers(0, 300), max_size=10), st.integers(0, 400))
 def test_the_microphones_wait_for_a_reference_that_lags_and_lose_nothing(sizes, lag):
     class Late:
-        channels, start, close = 1, lambda _: None, lambda _: None
+        channels, connected, start, close = 1, True, lambda _: None, lambda _: None
 
         def take(self, frames):
             block, self.rest = np.split(self.rest, [frames])
@@ -118,3 +119,17 @@ def test_a_wrong_reference_is_refused_in_words(keys, cause):
 def test_no_output_replaces_the_reference():
     soundfile.write("far.wav", AUDIO[:, 0], 8000)
     assert "is the input" in refusal("replay", "in.wav", "--reference", "far.wav", "-o", "far.wav", "--force")
+
+
+def test_the_microphones_go_on_while_the_reference_device_is_away(pulse, tmp_path):
+    source = {"device": "mic4", "reference": {"device": "spk4.monitor", "channels": [0]}}
+    pulse.unplug("spk4")
+    with Daemon(
+        tmp_path, {"input": source, "separator": {"method": "newton"}, "control": SERVER}, pulse.env
+    ) as daemon:
+        for away, then in ((True, pulse.replug), (False, pulse.unplug), (True, pulse.replug)):
+            wait_until(lambda away=away: daemon.reaches("running")["reference_away"] == away)
+            frames = daemon.status()["frames"]
+            wait_until(lambda frames=frames: daemon.status()["frames"] > frames + 4800)
+            then("spk4")
+    assert "waiting for device" not in daemon.log

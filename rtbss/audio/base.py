@@ -28,6 +28,8 @@ class Input(ABC):
     """For each microphone, its number on the device or in the file."""
     references = 0
     """How many columns after the microphones carry what the loudspeakers play."""
+    reference_away = False
+    """Whether they come from another device, and that is absent."""
     frames: int | None = None
     """The length, when it is known."""
     paths: tuple[Path, ...] = ()

@@ -19,6 +19,9 @@ class Reference(Protocol):
     lag: int
     """The frames by which it comes late."""
 
+    @property
+    def connected(self) -> bool: ...
+
     def start(self) -> None: ...
     def take(self, frames: int) -> np.ndarray: ...
     def close(self) -> None: ...
@@ -56,6 +59,7 @@ class Referenced(Input):
     def read(self) -> np.ndarray | None:
         source, block = self._source, self._source.read()
         self.connected, self.lost = source.connected, source.lost
+        self.reference_away = bool(self._other and not self._other.connected)
         self.delay = source.delay + len(self._held) / self.samplerate
         if block is None:
             return self._joined(self._held[:0], len(self._held)) if len(self._held) else None
@@ -78,7 +82,7 @@ class Referenced(Input):
 class ReferenceFile:
     """A recording that starts with the microphones', at any rate. After its end it is silence."""
 
-    lag = 0
+    lag, connected = 0, True
 
     def __init__(self, path: Path, channels: Sequence[int] | None, samplerate: int) -> None:
         self._file = file = FileInput(path, channels)

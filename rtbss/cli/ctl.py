@@ -142,6 +142,7 @@ def _rows(now: dict[str, Any]) -> list[tuple[str, str]]:
         rows.append(("muted", now["silenced"] or "everyone who is not unmuted by number, newcomers too"))
     troubles = [
         now["advice"],
+        now["reference_away"] and "the reference device is away, so its echo is not cancelled",
         now["learner_restarts"] and f"the learner began again {count(now['learner_restarts'], 'time')}",
         now["real_time_priority"] is False and (now["dropouts"] or now["lost_frames"]) and NO_PRIORITY,
     ]

@@ -205,6 +205,7 @@ class Engine:
                 for index, level in enumerate(self._microphone_meter.decibels[: self.channels])
             ),
             references=separator.references,
+            reference_away=source.reference_away,
             echo_removed_db=getattr(separator, "echo_removed_db", None),
             sources=len(source_db),
             source_db=source_db,

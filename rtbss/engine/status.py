@@ -60,6 +60,7 @@ class Status:
     """How many have come from the input, lost ones included."""
     microphones: tuple[MicrophoneStatus, ...]
     references: int
+    reference_away: bool
     echo_removed_db: float | None
     sources: int
     source_db: tuple[float, ...]

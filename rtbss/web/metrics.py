@@ -23,6 +23,7 @@ _OF_ENGINE = [
     (Counter, "input_clipped_samples", "Input samples at full scale.", "clipped_samples", 1),
     (Counter, "late_updates", "Times that audio went on without the learner.", "late_updates", 1),
     (Counter, "learner_restarts", "Times that the learner failed, and began again.", "learner_restarts", 1),
+    (Gauge, "reference_away", "1 while the reference device is absent.", "reference_away", 1),
     (Gauge, "everyone_muted", "1 while everyone is muted.", "everyone_muted", 1),
     (Gauge, "real_time_priority", "1 if it was granted.", "real_time_priority", 1),
 ]

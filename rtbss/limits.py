@@ -5,7 +5,7 @@ from numbers import Integral, Real
 from rtbss.errors import RtbssError
 
 MAX_CHANNELS = 16
-MAX_REFERENCES = 8
+MAX_REFERENCES = 2  # the canceller's cost grows with the square
 MIN_SAMPLERATE, MAX_SAMPLERATE = 8_000, 96_000
 
 

@@ -9,12 +9,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy.ndimage import maximum_filter1d
 from scipy.signal import correlate
 
 import rtbss
 from rtbss.lab.evaluate import improvement
 from rtbss.lab.simulate import by_matrix
 from rtbss.lab.voices import voices
+from rtbss.offline import MATRIX_METHODS
+from rtbss.separators.limiter import Limiter
 
 RATE = 16_000
 pytestmark = pytest.mark.parametrize("method", rtbss.methods())
@@ -31,7 +34,7 @@ def create(method, samplerate=RATE, **more):
 
 def aligned(separator, mix):
     with separator:
-        return separator.process(np.pad(mix, ((0, separator.latency), (0, 0))))[separator.latency :]
+        return np.vstack([separator.process(mix), separator.flush()])[separator.latency :]
 
 
 def score(method, samplerate=RATE, level=1):
@@ -78,7 +81,42 @@ def test_a_source_that_starts_late_is_never_a_blast(method):
     for rate in 8000, 44100:
         with create(method, rate) as separator:
             mix = scene(rate).mix[: 2 * rate]
-            assert abs(separator.process(mix)).max() <= 4 * abs(mix).max()
+            assert abs(separator.process(mix)).max() <= 2 * abs(mix).max()
+
+
+def odd_signal(random, frames):
+    """Tones, noise, steps and silence, on each channel its own, at levels up to 60 dB apart."""
+    time = np.arange(frames)[:, None] / 8000
+    kinds = (
+        lambda: np.sin(2 * np.pi * time * random.choice([50, 440, 1000, 3999], 3) + random.random(3)),
+        lambda: np.sin(2 * np.pi * time * random.uniform(20, 4000, 2)) @ random.standard_normal((2, 3)),
+        lambda: random.standard_normal((frames, 3)) * random.integers(0, 2, 3),
+        lambda: np.ones((frames, 1)) * random.standard_normal(3),
+        lambda: np.zeros((frames, 3)),
+    )
+    return kinds[random.integers(len(kinds))]() * 10 ** random.uniform(-3, 0)
+
+
+def assert_no_blast(mix, out):
+    nearby = maximum_filter1d(abs(mix).max(1), 4001)  # a quarter of a second either way
+    assert (abs(out).max(1) <= 2 * nearby).all()
+
+
+@settings(max_examples=4)
+@given(seed=st.integers(0, 10**6))
+def test_no_output_is_6_db_above_the_input_nearby(method, seed):
+    random = np.random.default_rng(seed)
+    mix = np.vstack([odd_signal(random, frames) for frames in random.integers(4000, 16_000, 4)], dtype="f4")
+    assert_no_blast(mix, aligned(create(method, 8000), mix))
+    for each in [method, *(MATRIX_METHODS if method == "newton" else [])]:
+        assert_no_blast(mix, rtbss.separate(mix, 8000, each, 2))
+
+
+def test_the_limiter_leaves_separated_speech_alone(method, monkeypatch):
+    late = slice(3 * RATE, 6 * RATE)
+    limited = aligned(create(method), scene().mix[: late.stop])
+    monkeypatch.setattr(Limiter, "apply", lambda *_: None)
+    np.testing.assert_array_equal(limited[late], aligned(create(method), scene().mix[: late.stop])[late])
 
 
 def test_each_source_is_as_loud_as_at_the_first_microphone(method):
@@ -121,7 +159,7 @@ def test_a_frozen_separator_is_a_fixed_filter(method):
     with create(method) as separator:
         separator.process(scene().mix[: 3 * RATE])
         separator.frozen = True
-        other = scene().mix[: 2 * RATE, ::-1]
+        other = scene().mix[: 8 * 4096, ::-1]  # whole periods of the guards
         *_, second, third = (separator.process(other) for _ in range(6))
     assert second.std() > 0
     np.testing.assert_allclose(second, third, atol=1e-5)

@@ -48,7 +48,8 @@ def test_the_result_is_the_separators_own_without_its_latency():
 
 def test_many_outputs_at_once_with_clipping_reported():
     outputs = ("-o", "each.flac", "-o", "one.wav@1", "-o", "-@1,0", "--split", "--format", "s16")
-    result = rtbss("replay", "in.wav", "-m", "delay", "--set", "gain=8", "-c", "2,0", *outputs, text=False)
+    soundfile.write("in.wav", 4 * AUDIO, 8000, "FLOAT")
+    result = rtbss("replay", "in.wav", "-m", "delay", "--set", "gain=2", "-c", "2,0", *outputs, text=False)
     expected = np.clip(8 * 32768 * AUDIO[:, [2, 0]], -32768, 32767)
     for name, talker in (("each-0.flac", 0), ("each-1.flac", 1), ("one-0.wav", 1)):
         assert np.array_equal(soundfile.read(name, dtype="int16")[0], expected[:, talker])

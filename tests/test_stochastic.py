@@ -5,7 +5,7 @@ import pytest
 from mixtures import RATE, bursts, hear, leak
 
 import rtbss
-from rtbss.separators.stochastic import adapt
+from rtbss.separators.instantaneous.stochastic import adapt
 
 LAMBDA, RHO = 5e-4, 1e-2
 

@@ -10,7 +10,7 @@ from rtbss.algebra.rejection import predicted_rejection, rejection_index
 from rtbss.algebra.whitening import whiten
 from rtbss.lab.voices import voices
 from rtbss.offline import identify
-from rtbss.separators.stochastic import adapt
+from rtbss.separators.instantaneous.stochastic import adapt
 
 RATE = 8000
 ARRAY = np.exp(1j * np.pi * np.outer(np.arange(3), np.sin(np.radians([0, 20]))))

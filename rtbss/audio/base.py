@@ -8,9 +8,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rtbss.errors import RtbssError
+from rtbss.limits import MAX_REFERENCES
 
 READ_WAIT_S = 0.05
-MAX_REFERENCES = 2
 
 
 class DeviceUnavailable(RtbssError):

@@ -6,10 +6,11 @@ from typing import Protocol
 
 import numpy as np
 
-from rtbss.audio.base import MAX_REFERENCES, Input
+from rtbss.audio.base import Input
 from rtbss.audio.reading import FileInput
 from rtbss.audio.track import SideBySide, resampled
 from rtbss.errors import RtbssError
+from rtbss.limits import MAX_REFERENCES
 
 
 class Reference(Protocol):

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rtbss import limits
+from rtbss.algebra import copies
 from rtbss.errors import RtbssError, suggest
-from rtbss.offline.matrix import MATRIX_METHODS, FixedMatrix, find_demixing
+from rtbss.offline.matrix import MATRIX_METHODS, FixedMatrix, Repaired, find_demixing
 from rtbss.offline.recording import Recording
 from rtbss.offline.separation import Separation
 from rtbss.separators import registry
@@ -110,9 +111,11 @@ def separate_stream(
     def samples() -> Iterator[np.ndarray]:
         return (as_samples(block, channels + references) for block in read())
 
+    if not references and copies.only_copies(samples()):
+        raise RtbssError(f"the channels {copies.ADVICE}")
     if isinstance(method, str) and method in MATRIX_METHODS:
         fixed = FixedMatrix(channels, samplerate, count, **array)
-        recording = Recording(lambda: (block[:, :channels] for block in samples()), channels, samplerate)
+        recording = Recording(Repaired(samples, channels, references, samplerate), channels, samplerate)
         fixed.demixing = find_demixing(recording, MATRIX_METHODS[method].parse(options), fixed.sources)
         return Separation(samples, fixed)
     separator = registry.find(method).for_recording(samples, channels, samplerate, count, **array, **options)

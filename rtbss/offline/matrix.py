@@ -1,6 +1,7 @@
 """The methods that find one matrix for a whole recording, real or complex."""
 
 import logging
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from rtbss.offline.recording import Recording
 from rtbss.offline.variances import BlockLikelihood, MutualInformation
 from rtbss.offline.whitened import Sobi, TimeFrequency
 from rtbss.separators.base import Separator
+from rtbss.separators.intake import Intake
+from rtbss.separators.samples import Read
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +36,25 @@ class FixedMatrix(Separator):
 
     def separate(self, block: np.ndarray) -> np.ndarray:
         return block @ self.demixing.T
+
+
+class Repaired:
+    """Reads the microphones as the matrix will get them: without bursts, and without the references' echo."""
+
+    def __init__(self, read: Read, channels: int, references: int, samplerate: int) -> None:
+        self._read, self._shape = read, (channels, references, samplerate)
+        self._is_whole = False  # most recordings are, which the first pass shows
+
+    def __call__(self) -> Iterator[np.ndarray]:
+        if self._is_whole:
+            yield from self._read()
+            return
+        intake, whole = Intake(*self._shape), True
+        for block in filter(len, self._read()):
+            repaired = np.vstack([piece.microphones for piece in intake.pieces(block)])
+            whole = whole and np.array_equal(repaired, block)
+            yield repaired
+        self._is_whole = whole
 
 
 def find_demixing(recording: Recording, method: MatrixMethod, sources: int) -> np.ndarray:

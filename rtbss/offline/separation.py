@@ -27,6 +27,10 @@ class Separation(Iterator[np.ndarray]):
     def talkers(self) -> tuple[Talker, ...]:
         return self.separator.talkers
 
+    @property
+    def clipped(self) -> int:
+        return self.separator.clipped
+
     def turns(self) -> list[Turn]:
         """The turns that have ended since the last call. After the last block, none is open."""
         turns, self._turns = self._turns, []
@@ -46,6 +50,8 @@ class Separation(Iterator[np.ndarray]):
             for block in read():
                 yield from self._noted(aligned.process(block))
             yield from self._noted(aligned.flush())
+            if separator.clipped:
+                log.warning("%s input samples are clipped: record with less gain", f"{separator.clipped:,}")
             if advice := separator.advice():
                 log.warning("%s", advice)
 

@@ -9,8 +9,8 @@ from rtbss.algebra.distributions import Distribution, auto_terms, strongest
 from rtbss.algebra.jacobi import unitary_diagonalize
 from rtbss.algebra.whitening import whiten
 from rtbss.offline.recording import Recording
+from rtbss.separators.instantaneous.tfd import DistributionOptions
 from rtbss.separators.options import Options
-from rtbss.separators.tfd import DistributionOptions
 
 
 class TimeFrequency(DistributionOptions):

@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 
 from rtbss import limits
 from rtbss.errors import RtbssError
+from rtbss.separators import echo
 from rtbss.separators.activity import ActivityMeter
-from rtbss.separators.dc import OffsetRemover
 from rtbss.separators.directions import Compass, Positions
-from rtbss.separators.health import ChannelMonitor, make_finite
+from rtbss.separators.intake import Intake
+from rtbss.separators.limiter import Limiter
 from rtbss.separators.options import Options
 from rtbss.separators.samples import Read, as_samples
 from rtbss.separators.talkers import Talker, Turn
@@ -48,6 +49,8 @@ class Separator(ABC):
     """While true, audio flows and nothing is learned."""
     late_updates = 0
     """How often, with `realtime`, audio went on without waiting for the learner."""
+    learner_restarts = 0
+    """How often the learner failed and began again, while audio went on."""
     warns = True
     """Whether faulty channels are logged. A first pass over a recording leaves that to the second."""
 
@@ -84,6 +87,8 @@ class Separator(ABC):
         self.reset()
         if realtime:
             self._rehearse()
+            if references:
+                echo.rehearse()
             self.realtime = True
             self.reset()
 
@@ -119,12 +124,10 @@ class Separator(ABC):
             raise RtbssError("the separator is closed: create a new one")
         frames = as_samples(block, self.channels + self.references)
         out, done = np.empty((len(frames), self.sources), np.float32), 0
-        while done < len(frames):
-            piece = self._monitor.admit(
-                np.require(frames[done : done + self.samplerate, : self.channels], requirements="CW")
-            )
-            if self.removes_dc:
-                self._offsets.apply(piece)
+        if canceller := self._intake.canceller:
+            canceller.frozen = self.frozen or self.flushing
+        for piece, peaks, taken_out in self._intake.pieces(frames, self._names):
+            self.echo = taken_out
             talkers = self.separate(piece)
             if np.shape(talkers) != (len(piece), self.sources):
                 raise RtbssError(
@@ -132,9 +135,8 @@ class Separator(ABC):
                     f"and must give (frames, sources), here {len(piece), self.sources}"
                 )
             out[done : done + len(piece)] = talkers
-            self._monitor.review(self.channel_numbers if self.warns else None)
+            self._limiter.apply(out[done : done + len(piece)], peaks)
             done += len(piece)
-        make_finite(out, out)
         if not self.finds_talkers:
             for turn in self._activity.follow(out, self.latency):
                 self.end_turn(turn)
@@ -147,6 +149,7 @@ class Separator(ABC):
         try:
             out = self.process(np.zeros((self.latency, self.channels + self.references), np.float32))
             self.end_open_turns()
+            self._intake.monitor.conclude(self._names)
         finally:
             self.flushing = False
         self._frames += self.latency
@@ -158,12 +161,14 @@ class Separator(ABC):
 
     def reset(self) -> None:
         """Forget everything heard and learned, and learn again even if frozen."""
-        self._monitor = ChannelMonitor(self.channels, self.samplerate)
-        self._offsets = OffsetRemover(self.channels, self.samplerate)
+        self._intake = Intake(
+            self.channels, self.references, self.samplerate, dc=self.removes_dc, array=bool(self.compass)
+        )
         self._activity = ActivityMeter(self.sources, self.samplerate)
         self._turns: deque[Turn] = deque(maxlen=_MOST_TURNS)
         self._frames, self._top_s, self.frozen = 0, 0.0, False
         self.prepare()
+        self._limiter = Limiter(self.sources, self.samplerate, self.latency)
 
     def close(self) -> None:
         """A method that starts a thread extends this, to stop it."""
@@ -182,13 +187,29 @@ class Separator(ABC):
 
     @property
     def faults(self) -> dict[int, str]:
-        """The channels that are of no use now, each with the reason."""
-        return self._monitor.faults
+        """The channels that are failing now, each with the reason."""
+        return self._intake.monitor.faults
 
     @property
     def usable(self) -> list[int]:
         """The channels to listen to; never none. It changes only between two calls of `separate`."""
-        return self._monitor.usable
+        return self._intake.monitor.usable
+
+    @property
+    def copies(self) -> bool:
+        """Whether the microphones have so far been copies of one signal, so that nothing can be separated."""
+        return self._intake.monitor.copies.all
+
+    @property
+    def clipped(self) -> int:
+        """How many of the microphones' samples have been at full scale."""
+        return self._intake.monitor.clipped
+
+    @property
+    def echo_removed_db(self) -> float | None:
+        """How much quieter cancelling the references has lately made the microphones."""
+        canceller = self._intake.canceller
+        return canceller.removed_db if canceller else None
 
     def __enter__(self) -> Self:
         return self
@@ -227,13 +248,14 @@ class Separator(ABC):
         `arguments` are the constructor's. By default it has learned from the opening, several times if short.
         """
         separator = cls(channels, samplerate, sources, **arguments)
-        left = _REHEARSAL_S * separator.samplerate
+        left, separator.warns = _REHEARSAL_S * separator.samplerate, False
         for block in chain.from_iterable(read() for _ in range(_MOST_REHEARSALS)):
             left -= len(separator.process(block[:left]))
             if not left:
                 break
         separator._turns.clear()
-        separator._top_s = separator._frames / separator.samplerate
+        separator._intake.monitor.rewind()
+        separator._top_s, separator.warns = separator._frames / separator.samplerate, True
         return separator
 
     def state(self) -> dict[str, np.ndarray]:
@@ -251,8 +273,12 @@ class Separator(ABC):
         return None
 
     def advice(self) -> str | None:
-        """One line for the summary, when the input does not suit the method."""
+        """One line for the summary, when the input does not suit the method. Any thread may call it."""
         return None
+
+    @property
+    def _names(self) -> Sequence[int] | None:
+        return self.channel_numbers if self.warns else None
 
     def _rehearse(self) -> None:
         """Run every kernel once, so that none is compiled or loaded while audio flows."""

@@ -1,36 +1,64 @@
-"""A matrix learned before a source began may amplify it a hundredfold, until the next hop corrects that."""
+"""No output may be more than twice the microphones' peak nearby in time, whatever a method does.
+
+A talker is never louder than the mixture by that much. A filter can be: when it was learned before a source
+began, or from tones that left it nothing to go by.
+"""
 
 import numpy as np
 
-from rtbss.jit import step
+from rtbss.jit import brief_kernel
 
-_TOO_LOUD = np.float32(4)  # times the microphones' recent peak
-_RELEASE = 1.002  # per frame
-
-
-@step
-def peak(samples: np.ndarray) -> np.float32:
-    bits, largest = samples.view(np.int32), np.int32(0)  # as integers, the search vectorises
-    for i in range(len(bits)):
-        largest = max(largest, np.int32(bits[i] & 0x7FFFFFFF))
-    return np.int32(largest).view(np.float32)
+_HEADROOM = np.float32(2)
+_STEP_S, _STEPS = 0.032, 6  # "nearby" reaches one step ahead, if the latency allows, and the rest back
+_RELEASE_S = 0.02
 
 
-@step
-def limit(source: np.ndarray, hop: np.ndarray, filled: int, held: float, gain: float) -> float:
-    """Duck `source`, made from the hop's frames from `filled` on, where it is far louder than any channel.
+class Limiter:
+    def __init__(self, sources: int, samplerate: int, latency: int) -> None:
+        self._step, self._release = round(_STEP_S * samplerate), np.float32(1 / (_RELEASE_S * samplerate))
+        self._waiting = np.zeros(max(0, latency - self._step) + 1, np.float32)
+        self._held, self._gains = np.zeros(_STEPS, np.float32), np.ones(sources, np.float32)
+        self._frames = 0
 
-    `held` is the peak before this hop. Takes and returns the gain so far, which is nearly always 1.
-    """
-    if gain == 1 and peak(source) <= _TOO_LOUD * held:
-        return gain
-    for t in range(filled + len(source)):
-        for channel in range(len(hop)):
-            held = max(held, abs(hop[channel, t]))
-        if t >= filled:
-            size = abs(source[t - filled])
-            gain = min(1.0, gain * _RELEASE)
-            if size * gain > (_TOO_LOUD * held if gain == 1 else held):
-                gain = max(held / size, 1e-3)
-            source[t - filled] *= gain
-    return gain
+    def apply(self, out: np.ndarray, peaks: np.ndarray) -> None:
+        """Make `out` finite and duck it, in place. `peaks` has one for each frame that went in meanwhile."""
+        _limit(out, peaks, self._frames, self._step, self._release, self._waiting, self._held, self._gains)
+        self._frames += len(out)
+
+
+@brief_kernel
+def _limit(
+    out: np.ndarray,
+    peaks: np.ndarray,
+    frames: int,
+    step: int,
+    release: np.float32,
+    waiting: np.ndarray,
+    held: np.ndarray,
+    gains: np.ndarray,
+) -> None:
+    slot, position, nearby = frames % len(waiting), frames % step, np.float32(0)
+    for t in range(len(out)):
+        if t == 0 or position == 0:
+            nearby = np.float32(0)
+            for s in range(_STEPS):
+                if position == 0:
+                    held[s] = held[s + 1] if s + 1 < _STEPS else 0
+                nearby = max(nearby, held[s])
+        waiting[slot] = peaks[t]
+        slot, position = (
+            slot + 1 if slot + 1 < len(waiting) else 0,
+            position + 1 if position + 1 < step else 0,
+        )
+        held[-1] = max(held[-1], waiting[slot])
+        nearby = max(nearby, held[-1])
+        for k in range(len(gains)):
+            size = abs(out[t, k])
+            if size <= _HEADROOM * nearby and gains[k] == 1:
+                continue
+            gains[k] = min(np.float32(1), gains[k] + release)
+            if nearby > 0 and size < np.inf:
+                gains[k] = min(gains[k], nearby / size)  # once it is a blast, down to the microphones' level
+                out[t, k] *= gains[k]
+            else:
+                out[t, k] = 0

@@ -5,10 +5,11 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
 
-from rtbss.audio.base import MAX_REFERENCES, Input, Output
+from rtbss.audio.base import Input, Output
 from rtbss.audio.pipes import PipeOutput
 from rtbss.audio.writing import FileOutput, refuse_input
 from rtbss.engine import Engine, Route
+from rtbss.limits import MAX_REFERENCES
 from rtbss.reports.rttm import RttmOutput
 from rtbss.separators.base import Separator
 from rtbss.separators.registry import find

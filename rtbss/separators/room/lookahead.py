@@ -63,7 +63,7 @@ def _hops(blocks: Iterable[np.ndarray], channels: int, grid: Grid) -> Iterator[t
     for block in blocks:
         rest = np.require(block, np.float32, ["C", "W"])
         while len(rest):
-            piece = monitor.admit(rest[: grid.hop - filled])
+            piece = monitor.admit(rest[: grid.hop - filled])[0]
             offset.apply(piece)
             hop[filled : filled + len(piece)] = piece
             rest, filled = rest[len(piece) :], filled + len(piece)

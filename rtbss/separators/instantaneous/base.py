@@ -14,16 +14,15 @@ from rtbss.algebra import delays
 from rtbss.errors import RtbssError
 from rtbss.jit import kernel
 from rtbss.separators.base import Separator
-from rtbss.separators.demixer import Demixer
-from rtbss.separators.limiter import limit, peak
-from rtbss.separators.offsets import cancel, centre
-from rtbss.separators.presence import Presence
-
-_PEAK_FALL = 0.97  # per hop
+from rtbss.separators.hops import Hops
+from rtbss.separators.instantaneous.demixer import Demixer
+from rtbss.separators.instantaneous.presence import Presence
 
 
 class Instantaneous(Separator):
     """A method fills in `begin` and `learn`."""
+
+    removes_dc = True
 
     @abstractmethod
     def begin(self) -> int:
@@ -39,15 +38,13 @@ class Instantaneous(Separator):
     @property
     def demixing(self) -> np.ndarray:
         """The (sources, channels) matrix: after a fade, the output is `block @ demixing.T` less any DC."""
-        return self._demixer.target[:, :-1].copy()
+        return self._demixer.target.copy()
 
     def prepare(self) -> None:
         frames = self.begin()
         self._hop = np.zeros((self.channels, frames), np.float32)
-        self._filled = self._hops = 0
-        self._peak, self._ducking = np.zeros(1), np.ones(self.sources)
+        self._cutter, self._hops = Hops(frames, self.channels), 0
         self._covariance = np.zeros((self.channels, self.channels))
-        self._moments, self._offsets = np.zeros((2, self.channels)), np.zeros(self.channels)
         self._presence = Presence(self.channels, frames / self.samplerate)
         self._demixer = Demixer(self.channels, self.sources)
         self._excerpts: deque[np.ndarray] = deque(maxlen=delays.EXCERPTS)
@@ -55,11 +52,11 @@ class Instantaneous(Separator):
     def separate(self, block: np.ndarray) -> np.ndarray:
         out = np.empty((len(block), self.sources), np.float32)
         demixer, done = self._demixer, 0
-        while done < len(block):
-            matrices = demixer.origin, demixer.target
-            taken = _demix(block, out, done, self._hop, self._filled, *matrices, self._peak, self._ducking)
-            done, self._filled = done + taken, (self._filled + taken) % self._hop.shape[1]
-            if not self._filled:
+        filled = self._cutter.filled
+        for piece, full in self._cutter.cut(block):
+            _demix(piece, self._hop, filled, demixer.origin, demixer.target, out[done:])
+            done, filled = done + len(piece), 0
+            if full:
                 self._finish_hop()
         return out
 
@@ -72,24 +69,19 @@ class Instantaneous(Separator):
         late = self._late_channels()
         for channel in late:
             self._hop[channel] = 0
-        centre(self._hop, self._moments, self._hops, self._offsets)
+        _centre(self._hop)
         measure_covariance(self._hop, self._covariance)
         if presence.hear(self._covariance, demixer.basis):
             self.learn(demixer.basis, self._hop, self._covariance, presence.dither)
-            demixer.settle(presence, self._first_microphone())
+            demixer.settle(presence, self.usable[0])
             self._keep_excerpt()
         for channel in late:
             demixer.target[:, channel] = 0
-        cancel(self._offsets, demixer.target)
 
     def _late_channels(self) -> list[int]:
         """The only faults to force out. The learner copes with a dead, copied or hissing channel by itself,
         and a channel of steady noise may be just what cancels that noise in the others."""
-        return list(self._monitor.late)
-
-    def _first_microphone(self) -> int:
-        faults = self.faults
-        return min(set(range(self.channels)) - set(faults), default=0) if 0 in faults else 0
+        return list(self._intake.monitor.late)
 
     def _keep_excerpt(self) -> None:
         if len(self._excerpts) < delays.EXCERPTS or self._hops % 8 == 0:
@@ -119,7 +111,9 @@ class Instantaneous(Separator):
             raise RtbssError("the saved state is damaged: start without it")
         for name, array in self._learned().items():
             array[:] = state[name]
-        self._demixer.origin[:] = self._demixer.target
+        demixer = self._demixer
+        rows = demixer.order[: self.sources]
+        demixer.origin[:] = demixer.target[:] = demixer.gains[rows, None] * demixer.basis[rows]
         if state["levels"].any():
             self._presence.doubt()  # the learner's own memory is empty, and needs time to do better
 
@@ -130,7 +124,6 @@ class Instantaneous(Separator):
             "mixing": demixer.mixing,
             "order": demixer.order,
             "gains": demixer.gains,
-            "demixing": demixer.target,
             "levels": presence.levels,
             "usual": presence.usual,
             "recent": presence.recent,
@@ -139,39 +132,36 @@ class Instantaneous(Separator):
 
 @kernel
 def _demix(
-    block: np.ndarray,
-    out: np.ndarray,
-    done: int,
-    hop: np.ndarray,
-    filled: int,
-    origin: np.ndarray,
-    target: np.ndarray,
-    held: np.ndarray,
-    ducking: np.ndarray,
-) -> int:
-    """Move frames from `block` into `hop` until either ends, and separate them. Returns how many."""
-    count = min(len(block) - done, hop.shape[1] - filled)
-    block, out = block[done:], out[done:]
+    piece: np.ndarray, hop: np.ndarray, filled: int, origin: np.ndarray, target: np.ndarray, out: np.ndarray
+) -> None:
+    """Lay `piece` into the (channels, frames) `hop` from `filled` on, and separate it there."""
+    count = len(piece)
     source, fade = np.empty(count, np.float32), np.empty(count, np.float32)
     for t in range(count):
         fade[t] = np.float32(np.int32(filled + t + 1)) * np.float32(1 / hop.shape[1])
     for c in range(len(hop)):
         channel = hop[c, filled:]
         for t in range(count):
-            channel[t] = block[t, c]
+            channel[t] = piece[t, c]
     for k in range(len(target)):
         for t in range(count):
-            source[t] = origin[k, -1] + (target[k, -1] - origin[k, -1]) * fade[t]
+            source[t] = 0
         for c in range(len(hop)):
             channel, weight, change = hop[c, filled:], origin[k, c], target[k, c] - origin[k, c]
             for t in range(count):
                 source[t] += (weight + change * fade[t]) * channel[t]
-        ducking[k] = limit(source, hop, filled, held[0], ducking[k])
         for t in range(count):
             out[t, k] = source[t]
-    if filled + count == hop.shape[1]:
-        held[0] = max(_PEAK_FALL * held[0], peak(hop.reshape(-1)))
-    return count
+
+
+@kernel
+def _centre(hop: np.ndarray) -> None:
+    for c in range(len(hop)):
+        total = 0.0
+        for t in range(hop.shape[1]):
+            total += hop[c, t]
+        for t in range(hop.shape[1]):
+            hop[c, t] -= np.float32(total / hop.shape[1])
 
 
 @kernel

@@ -8,8 +8,8 @@ from pydantic import Field
 from rtbss.algebra.pham import rectify
 from rtbss.algebra.stacks import congruence, transform_pair
 from rtbss.jit import kernel, step
-from rtbss.separators import base
-from rtbss.separators.instantaneous import Instantaneous
+from rtbss.separators.instantaneous.base import Instantaneous
+from rtbss.separators.options import Options
 
 # B stands still for a step, and then takes all of the step's updates at once. It moves so little in that
 # time that the result is the paper's, and the sums over time vectorise.
@@ -19,7 +19,7 @@ _ALIKE = 0.5  # a squared correlation
 _DAMPING = 0.01  # the Newton rule's system is singular where it starts, at ω = 1
 
 
-class StochasticOptions(base.Options):
+class StochasticOptions(Options):
     memory_s: float = Field(1.5, ge=0.05, le=600)
     """The time over which the matrix adapts: the paper's 1 / λ."""
     variance: Literal["smoothed", "bayesian"] = "smoothed"

@@ -8,13 +8,13 @@ from rtbss.algebra import jacobi
 from rtbss.algebra.distributions import Distribution, Kernel, auto_terms
 from rtbss.algebra.stacks import congruence
 from rtbss.algebra.whitening import whiten
-from rtbss.separators import base
-from rtbss.separators.instantaneous import Instantaneous
+from rtbss.separators.instantaneous.base import Instantaneous
+from rtbss.separators.options import Options
 
 _INSTANTS = 3  # in a hop, half a window apart
 
 
-class DistributionOptions(base.Options):
+class DistributionOptions(Options):
     kernel: Kernel = "spectrogram"
     """The member of Cohen's class: the paper's φ."""
     window_ms: float = Field(32, gt=0, le=128)

@@ -4,7 +4,7 @@ import numpy as np
 
 from rtbss.algebra.scale import heard_at
 from rtbss.jit import brief_kernel, step
-from rtbss.separators.presence import Presence, output_power
+from rtbss.separators.instantaneous.presence import Presence, output_power
 
 _LARGEST = 1e7  # an inverse beyond this means that two sources have merged
 _SPARE = 1e-2  # keeps rows of faint noise from being raised to the level of the sources
@@ -23,8 +23,8 @@ class Demixer:
         self.order = np.arange(channels)
         """The rows behind the outputs, then the spare ones."""
         self.gains = np.ones(channels)
-        self.target = np.eye(sources, channels + 1, dtype=np.float32)
-        """The matrix that the present hop fades to. Its last column is added to the outputs."""
+        self.target = np.eye(sources, channels, dtype=np.float32)
+        """The matrix that the present hop fades to."""
         self.origin = self.target.copy()
 
     def settle(self, presence: Presence, microphone: int) -> None:

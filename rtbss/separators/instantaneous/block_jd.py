@@ -7,12 +7,12 @@ from pydantic import Field
 
 from rtbss.algebra.pham import sweep
 from rtbss.algebra.stacks import congruence
-from rtbss.separators import base
-from rtbss.separators.instantaneous import Instantaneous, measure_covariance
+from rtbss.separators.instantaneous.base import Instantaneous, measure_covariance
+from rtbss.separators.options import Options
 
 
 class BlockJD(Instantaneous):
-    class Options(base.Options):
+    class Options(Options):
         block_ms: float = Field(40, ge=5, le=1000)
         """The length of a block: the paper's m."""
         blocks: int = Field(100, ge=2, le=2000)

@@ -1,6 +1,6 @@
 """`gradient`: the stochastic relative gradient. Pham and Cardoso, section 3.2a."""
 
-from rtbss.separators.stochastic import Stochastic
+from rtbss.separators.instantaneous.stochastic import Stochastic
 
 
 class Gradient(Stochastic):

@@ -4,7 +4,7 @@ import numpy as np
 
 from rtbss.algebra.stacks import congruence
 from rtbss.jit import brief_kernel
-from rtbss.separators.stochastic import Stochastic
+from rtbss.separators.instantaneous.stochastic import Stochastic
 
 
 class Newton(Stochastic):

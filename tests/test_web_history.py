@@ -24,7 +24,7 @@ def test_a_turn_ends_with_the_audio_and_is_not_a_later_generations():
     )
     assert stretches(history, 10) == [
         *((None, -10, -7, True), (1, -9, -7, True), (None, -5, -4, True), (1, -5, -4, True)),
-        *((None, -4, -2, False), (1, -4, -2, False)),
+        *((None, -4, 0, False), (1, -4, -2, False)),
     ]
 
 

@@ -124,7 +124,7 @@ def test_a_method_is_described_before_it_is_taken_and_the_page_goes_on_meanwhile
     )
     monkeypatch.setattr("rtbss.separators.instantaneous.Instantaneous.advice", lambda _: "Use room")
     page = visit(rig.server.link)
-    expect(page.locator("option:checked")).to_have_text("room: microphones in a room")
+    expect(page.locator("option:checked")).to_have_text("room: voices in a room")
     page.get_by_label("Method").press("ArrowUp")
     expect(page.locator("#method-note")).to_contain_text("cannot separate voices in a room")
     assert page.locator("#toast").text_content() == ""
@@ -134,7 +134,7 @@ def test_a_method_is_described_before_it_is_taken_and_the_page_goes_on_meanwhile
     expect(page.locator("#toast")).to_contain_text("Starting newton")
     ready.set()
     expect(page.locator("#toast")).to_have_text("Switched to newton")
-    expect(page.locator("#state")).to_have_text("Not separating")
+    expect(page.locator("#state")).to_have_text("Needs attention")
     expect(page.locator("#troubles")).to_contain_text("Use room")
 
 
@@ -143,6 +143,12 @@ def test_trouble_is_named_and_is_not_green(visit, tmp_path, monkeypatch):
         page = visit(rig.server.link)
         expect(page.locator("#state")).to_have_attribute("data-tone", "good")
         expect(page.locator("#echo-row")).to_be_hidden()
+        monkeypatch.setattr(Unmix, "echo_removed_db", 23.4, raising=False)
+        expect(page.locator("#echo-row dd")).to_have_text("23dB")
+        unstuck = threading.Event()
+        rig.engine.call(lambda: unstuck.wait(60))
+        expect(page.locator("#state")).to_have_text("Stalled")
+        unstuck.set()
         monkeypatch.setattr(Unmix, "faults", {2: "silent"})
         expect(page.locator("#troubles")).to_contain_text("Mic 2: silent")
         expect(page.locator("#state")).to_have_attribute("data-tone", "warning")

@@ -47,7 +47,7 @@ class History:
             {
                 "talker": each.talker,
                 "start": round(each.start - now, 2),
-                "end": round(each.end - now, 2),
+                "end": 0 if self._open.get(each.talker) is each else round(each.end - now, 2),
                 "former": each.generation != self._generation,
             }
             for each in self._stretches

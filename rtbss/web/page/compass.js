@@ -2,8 +2,8 @@
 
 import { byId, setAttributes, setText, shape, showEach, showTalkers } from "./dom.js";
 
-const RADIUS = 80;
-const TALKER_RADIUS = 70;
+const RADIUS = 88;
+const TALKER_RADIUS = 77;
 const ARRAY_RADIUS = 18;
 const BEAM_DEGREES = 12;
 const TRAIL_MS = 5000;
@@ -17,7 +17,7 @@ for (let degrees = 0; degrees < 360; degrees += 10) {
   compass.append(shape("line", { class: "tick", x1, x2: RADIUS, transform: `rotate(${degrees})` }));
 }
 for (const degrees of [0, 90, 180, 270]) {
-  const [x, y] = at(degrees, 50);
+  const [x, y] = at(degrees, 54);
   compass.append(Object.assign(shape("text", { x, y }), { textContent: `${degrees}°` }));
 }
 const [bearings, dots, tags] = [0, 1, 2].map(() => compass.appendChild(shape("g")));

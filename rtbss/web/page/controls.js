@@ -4,8 +4,8 @@ import { byId, setText, showEach } from "./dom.js";
 
 const TOAST_MS = 5000;
 const USES = {
-  room: "microphones in a room",
-  "block-jd": "a mixing desk’s crosstalk",
+  room: "voices in a room",
+  "block-jd": "a mixer’s crosstalk",
   newton: "crosstalk, quick to adapt",
   gradient: "crosstalk, a baseline",
   tfd: "crosstalk of steady sounds",

@@ -4,6 +4,7 @@ import { byId, capital, setText, showEach } from "./dom.js";
 
 const HEAVY_LOAD = 0.8;
 const RECENT_MS = 10_000;
+const STALLED_MS = 3000;
 const RESTING = ["starting", "ready", "ended"];
 
 const counters = new Map();
@@ -37,21 +38,25 @@ function show(state, tone, notices) {
 /** Each as a word or two for the corner, and its cause. The worst come first. */
 function troubles(status) {
   const { outputs, microphones, advice, load, state } = status;
-  const lately = (counter) => roseLately(counter, status[counter]);
+  const lately = (counter) => unchangedFor(counter, status[counter], -Infinity) < RECENT_MS;
+  const isStalled = unchangedFor("frames", state === "running" ? status.frames : NaN, performance.now()) > STALLED_MS;
   return [
+    isStalled && ["stalled", "No audio is coming from the input"],
     ...outputs.map(({ name, error, problem, connected }) => !connected && ["output down", error ?? problem ?? `Waiting for ${name}`]),
-    advice && ["not separating", advice],
+    advice && ["needs attention", advice],
     lately("clipped_samples") && ["clipping", "The input is clipping: lower the microphones’ gain"],
     lately("lost_frames") && ["losing input", "Some input was lost, and is silence in every output"],
     lately("dropouts") && ["dropouts", "An output had a gap: it, or this machine, is not keeping up"],
+    lately("learner_restarts") && ["relearning", "The learner failed, and has begun again: the log says why"],
     state === "running" && load > HEAVY_LOAD && ["overloaded", "Separating takes nearly all the time there is: use fewer channels or a lower rate"],
     ...microphones.map(({ channel, fault }) => fault && ["faulty mic", `Mic ${channel}: ${fault}`]),
   ].filter(Boolean);
 }
 
-function roseLately(counter, value) {
-  const before = counters.get(counter) ?? { value, at: -Infinity };
-  const at = value > before.value ? performance.now() : before.at;
+/** In ms. A counter that is new to the page, or has started afresh, is taken to have last risen at `assumed`. */
+function unchangedFor(counter, value, assumed) {
+  const before = counters.get(counter);
+  const at = value === before?.value ? before.at : value > before?.value ? performance.now() : assumed;
   counters.set(counter, { value, at });
-  return performance.now() < at + RECENT_MS;
+  return performance.now() - at;
 }

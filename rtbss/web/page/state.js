@@ -43,6 +43,7 @@ function troubles(status) {
   return [
     isStalled && ["stalled", "No audio is coming from the input"],
     ...outputs.map(({ name, error, problem, connected }) => !connected && ["output down", error ?? problem ?? `Waiting for ${name}`]),
+    status.reference_away && ["reference away", "The reference device is away, so echo is not removed"],
     advice && ["needs attention", advice],
     lately("clipped_samples") && ["clipping", "The input is clipping: lower the microphones’ gain"],
     lately("lost_frames") && ["losing input", "Some input was lost, and is silence in every output"],

@@ -27,19 +27,13 @@ class _Desktop(Server):
         super().__init__()
         self._maps, self._modules = {}, {}
 
-    def plug_microphone(self, name, positions, description=None, card=None, rate=RATE):
-        self._load_sink(f"{name}_feed", positions, rate, "device.description=feed")
-        named = f"device.description='{description or name}' alsa.card_name='{card or name}'"
-        self._load(
-            name,
-            "module-remap-source",
-            *(f"master={name}_feed.monitor", f"source_name={name}", "remix=no", *_layout(positions, rate)),
-            *(f"master_channel_map={positions}", f'source_properties="{named}"'),
-        )
-        wait_until(lambda: f"\t{name}\t" in self.pactl("list", "short", "sources"), what=name)
+    def plug_microphone(self, name, positions, description=None, card=None):
+        self._maps[name] = positions
+        self._load_sink(f"{name}_feed", auxiliary(positions.count(",") + 1), "device.description=feed")
+        self._load_source(name, f"device.description='{description or name}' alsa.card_name='{card or name}'")
 
     def plug_loudspeaker(self, name, positions, description=None):
-        self._load_sink(name, positions, RATE, f"device.description='{description or name}' device.api=alsa")
+        self._load_sink(name, positions, f"device.description='{description or name}' device.api=alsa")
 
     def unplug(self, name):
         for each in (name, f"{name}_feed"):
@@ -70,8 +64,8 @@ class _Desktop(Server):
 
     def listen(self, device, stdout=subprocess.PIPE):
         """Start a process that puts what a device carries on its `stdout`, as float32."""
-        sink, source = (device, f"{device}.monitor") if device in self._maps else (f"{device}_feed", device)
-        return self._client("parec", *self._intact(sink), "-d", source, "--latency-msec=20", stdout=stdout)
+        source = device if f"{device}_feed" in self._maps else f"{device}.monitor"
+        return self._client("parec", *self._intact(device), "-d", source, "--latency-msec=20", stdout=stdout)
 
     def record(self, loudspeaker, path):
         """Start recording what a loudspeaker plays, as raw float32. Gives the process."""
@@ -96,16 +90,16 @@ class _Desktop(Server):
     def _list(self, what):
         return json.loads(self.pactl("--format=json", "list", what))
 
-    def _load_sink(self, name, positions, rate, properties):
+    def _load_sink(self, name, positions, properties):
         self._maps[name] = positions
-        options = (*_layout(positions, rate), f'sink_properties="{properties}"', *self.SINK_OPTIONS)
+        options = (*_layout(positions), f'sink_properties="{properties}"', *self.SINK_OPTIONS)
         self._load(name, "module-null-sink", f"sink_name={name}", *options)
 
     def _load(self, name, *module):
         self._modules[name] = self.pactl("load-module", *module)
 
-    def _intact(self, sink):
-        layout = (f"--{option.replace('_', '-')}" for option in _layout(self._maps[sink], RATE))
+    def _intact(self, device):
+        layout = (f"--{option.replace('_', '-')}" for option in _layout(self._maps[device]))
         return ("--raw", "--no-remix", *layout)
 
     def _add_to_alsa(self, text):
@@ -127,6 +121,15 @@ class RemixingPulse(_Desktop):
         (self.folder / "daemon.conf").write_text("realtime-scheduling = no\nhigh-priority = no\n")
         self._add_to_alsa("pcm.default { type pulse }\npcm.server { type pulse }\n")
 
+    def _load_source(self, name, properties):
+        master = (
+            f"master={name}_feed.monitor",
+            f"master_channel_map={self._maps[f'{name}_feed']}",
+            "remix=no",
+        )
+        options = (f"source_name={name}", *_layout(self._maps[name]), f'source_properties="{properties}"')
+        self._load(name, "module-remap-source", *master, *options)
+
     def _command(self):
         (self.folder / "native").unlink(missing_ok=True)
         socket = f"module-native-protocol-unix socket={self.folder}/native auth-anonymous=1"
@@ -137,7 +140,7 @@ class RemixingPulse(_Desktop):
 class PipeWire(_Desktop):
     """PipeWire, WirePlumber and pipewire-pulse. ALSA's `default` and `server` lead through pipewire-alsa."""
 
-    PROGRAMS = ("pipewire", "pipewire-pulse", "wireplumber", "pactl", "paplay", "parec")
+    PROGRAMS = ("pipewire", "pipewire-pulse", "wireplumber", "pw-link", "pactl", "paplay", "parec")
     SINK_OPTIONS = ()
     _FILES = (
         ("pipewire/pipewire.conf.d/rig.conf", "context.properties = { vm.overrides = {} }"),
@@ -178,6 +181,20 @@ class PipeWire(_Desktop):
         self._start(["wireplumber"], self._has_policy)
         self._start(["pipewire-pulse"], self._ready)
 
+    def _load_source(self, name, properties):
+        """Linked port by port, which leaves nothing to the channels' names."""
+        self._load_sink(name, self._maps[name], f"{properties} media.class=Audio/Source/Virtual")
+
+        def ports(direction, node):
+            found = [
+                port for port in self._run("pw-link", direction).stdout.split() if port.startswith(f"{node}:")
+            ]
+            return found if len(found) == self._maps[name].count(",") + 1 else None
+
+        feeds, inputs = wait_until(lambda: ports("-o", f"{name}_feed")), wait_until(lambda: ports("-i", name))
+        for pair in zip(feeds, inputs, strict=True):
+            self._run("pw-link", *pair)
+
     def _has_policy(self):
         return "Found" in subprocess.run(["pw-metadata"], env=self.env, capture_output=True, text=True).stdout
 
@@ -189,6 +206,6 @@ def _alsa_plugin():
     return next((path for root in roots for pattern in patterns for path in root.glob(pattern)), None)
 
 
-def _layout(positions, rate):
+def _layout(positions):
     channels = positions.count(",") + 1
-    return "format=float32le", f"rate={rate}", f"channels={channels}", f"channel_map={positions}"
+    return "format=float32le", f"rate={RATE}", f"channels={channels}", f"channel_map={positions}"

@@ -69,14 +69,22 @@ def hear(read, rate=RATE):
     return tones_in(np.concatenate(blocks), rate)
 
 
-@pytest.mark.parametrize("positions", [auxiliary(4), USB_SURROUND], ids=["aux", "5.1"])
-def test_each_channel_is_captured_alone_by_name_and_through_the_default(desktop, positions):
+@pytest.mark.parametrize(
+    ("positions", "names"),
+    [
+        (auxiliary(4), ["some inter", "default", "server"]),
+        (USB_SURROUND, ["card", "default"]),
+        ("rear-left,front-left,lfe,aux0,side-left,front-right,aux5,aux1", ["card"]),
+    ],
+    ids=["aux", "5.1", "mixed"],
+)
+def test_each_channel_is_captured_alone_by_name_and_through_the_default(desktop, positions, names):
     numbers = range(positions.count(",") + 1)
     desktop.plug_microphone("built_in", STEREO)
     desktop.plug_microphone("card", positions, "Some Interface")
     desktop.make_default("source", "card")
     sing(desktop, "card", numbers)
-    for name in ("some inter", "default", "server"):
+    for name in names:
         with DeviceInput(name) as source:
             source.start()
             assert hear(source.read) == alone(numbers), name

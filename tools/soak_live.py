@@ -7,6 +7,7 @@ Delays and gaps are measured from outside, by listening to the virtual microphon
 """
 
 import argparse
+import os
 import re
 import signal
 import sys
@@ -14,7 +15,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 
@@ -26,12 +27,12 @@ from rtbss import create
 from rtbss.lab.demo import demo_scene
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "rig"))
+from desktops import STEREO, PipeWire, auxiliary
 from helpers import COMMAND, rtbss, spawn
+from stopwatch import SETTLE_S, Timeline, judge
 from virtual_audio import RATE, Pulse, keep_time
 
 BLOCK = 128
-SETTLE_S = 2
-GAP_FRAMES = 16
 WITH_A_BUSY_THREAD = """
 import threading, time
 from rtbss.cli import main
@@ -51,7 +52,7 @@ import sys, time, sounddevice
 def copy(microphones, loudspeaker, *_):
     loudspeaker[:] = microphones[:, :2]
 
-with sounddevice.Stream({RATE}, {BLOCK}, ("mic4", "spk"), (4, 2), latency=sys.argv[1], callback=copy):
+with sounddevice.Stream({RATE}, {BLOCK}, sys.argv[1:], (4, 2), latency="low", callback=copy):
     print("listening", file=sys.stderr, flush=True)
     time.sleep(1e6)
 """
@@ -62,55 +63,6 @@ def speech():
     """Two synthetic talkers on four microphones, over a hiss that makes every stretch unique."""
     mix = resample_poly(demo_scene().mix, 3, 1, axis=0)
     return (mix + 1e-3 * np.random.default_rng(0).standard_normal(mix.shape)).astype(np.float32)
-
-
-class Timeline:
-    """One channel of a stream, and when its frames went by."""
-
-    def __init__(self):
-        self._blocks, self._marks, self._frames = [], [], 0
-
-    def add(self, block):
-        self._blocks.append(block)
-        self._frames += len(block)
-        self._marks.append((time.monotonic(), self._frames))
-
-    def follow(self, process, channels, mixed):
-        def read():
-            rest = b""
-            while chunk := process.stdout.read1():
-                data = rest + chunk
-                rest = data[len(data) - len(data) % (4 * channels) :]
-                frames = np.frombuffer(data[: len(data) - len(rest)], np.float32).reshape(-1, channels)
-                self.add(frames[:, :mixed].sum(axis=1))
-
-        threading.Thread(target=read, daemon=True).start()
-        return self
-
-    def finish(self):
-        self.marks, self.samples = np.array(self._marks[:]), np.concatenate(self._blocks[:])
-
-    def position(self, moment):
-        """The frame that went by then. We see audio late but never early, so the earliest sight counts."""
-        near = self.marks[abs(self.marks[:, 0] - moment) < 0.5]
-        return round(np.max(near[:, 1] + (moment - near[:, 0]) * RATE))
-
-
-def judge(microphone, loudspeaker, began, ended):
-    """The delay in ms every 2 s, and the number of gaps in the loudspeaker's audio."""
-    microphone.finish()
-    loudspeaker.finish()
-    delays, span = [], RATE
-    for moment in np.arange(began + SETTLE_S, ended - 2, 2):
-        said, heard = (line.samples[line.position(moment) :][:span] for line in (microphone, loudspeaker))
-        cross = np.fft.rfft(heard, 2 * span) * np.fft.rfft(said, 2 * span).conj()
-        cross[span // 8 :] = 0  # 500 ppm smears what is above 3 kHz
-        delays.append(1000 * np.fft.irfft(cross / (abs(cross) ** 0.8 + 1e-20))[:span].argmax() / RATE)
-    silent = (
-        loudspeaker.samples[loudspeaker.position(began + SETTLE_S) : loudspeaker.position(ended - 0.5)] == 0
-    )
-    edges = np.flatnonzero(np.diff(silent, prepend=False, append=False))
-    return np.array(delays), int(np.count_nonzero(edges[1::2] - edges[::2] >= GAP_FRAMES))
 
 
 def talk_into(stream, pace=None, timeline=None):
@@ -133,9 +85,14 @@ def talk_into(stream, pace=None, timeline=None):
 
 
 @contextmanager
-def room():
+def room(kind=Pulse):
     """A server with people talking into mic4, and a folder for files."""
-    with Pulse() as server, tempfile.TemporaryDirectory() as folder:
+    with kind() as server, tempfile.TemporaryDirectory() as folder:
+        if kind is PipeWire:
+            server.plug_microphone("mic4", auxiliary(4))
+            server.plug_loudspeaker("spk", STEREO)
+            server.make_default("source", "mic4")
+            server.make_default("sink", "spk")
         talk_into(server.feed("mic4").stdin)
         yield server, Path(folder)
 
@@ -154,7 +111,7 @@ def observe(server, seconds, *arguments, command=COMMAND, microphone=None):
 
 
 def live(device, *more):
-    return ("live", "-i", device, "--block-frames", BLOCK, "--play", "spk", *more)
+    return ("live", "-i", device, "--play", "spk", *more)
 
 
 def reported(pattern, log):
@@ -179,26 +136,36 @@ def wrong_frames(capture):
     return wrong
 
 
-def busy(options):
-    """room beside a busy Python thread, against an unloaded plain pass-through."""
-    with room() as (server, _):
+def delay(kind, options):
+    """The defaults, against a plain sounddevice pass-through at its low latency."""
+    with room(kind) as (server, _):
+        names = ("mic4", "spk") if kind is Pulse else ("default", "default")
         plain = (sys.executable, "-c", PASS_THROUGH)
-        delays, plain_gaps, _ = observe(
-            server, options.plain_seconds or options.seconds, "low", command=plain
-        )
-    plain_ms = np.median(delays)
-    with room() as (server, folder):
+        plain_delays, plain_gaps, _ = observe(server, options.seconds / 10, *names, command=plain)
+    with room(kind) as (server, _):
+        delays, gaps, log = observe(server, options.seconds / 10, *live("mic4"))
+    plain_ms = np.median(plain_delays)
+    with create(channels=4, samplerate=RATE) as separator:
+        allowed = plain_ms + 1000 * separator.latency / RATE + 12
+    yield f"median delay in ms (pass-through: {plain_ms:.1f})", np.median(delays), allowed
+    yield "least delay in ms", delays.min(), None
+    yield "delay in ms, as rtbss reports it", reported(r"delay (\d+) ms", log), None
+    yield f"dropouts (pass-through: {plain_gaps})", dropouts(gaps, log), None
+
+
+def busy(hogs, options):
+    """Beside a busy Python thread, and `hogs` programs that each fill a core."""
+    with room() as (server, folder), ExitStack() as others:
+        for _ in range(hogs):
+            others.enter_context(spawn(command=(sys.executable, "-c", "while True: pass")))
         arguments = live("mic4", "--capture", folder / "in.wav")
         loaded = (sys.executable, "-c", WITH_A_BUSY_THREAD)
         delays, gaps, log = observe(server, options.seconds, *arguments, command=loaded)
         wrong = wrong_frames(folder / "in.wav")
-    with create(channels=4, samplerate=RATE) as separator:
-        allowed = plain_ms + 1000 * separator.latency / RATE + 25
     yield "input frames lost, as counted", reported(r"\(([\d,]+) frames?\) was lost", log), 0
     yield "captured frames unlike those played", wrong, 0
-    yield "dropouts (target: the pass-through's)", dropouts(gaps, log), plain_gaps
-    yield f"median delay in ms (pass-through: {plain_ms:.1f})", np.median(delays), allowed
-    yield "delay in ms, as rtbss reports it", reported(r"delay (\d+) ms", log), None
+    yield "dropouts", dropouts(gaps, log), 4
+    yield f"median delay in ms (from {delays.min():.0f} to {delays.max():.0f})", np.median(delays), None
 
 
 def buffers(options):
@@ -291,7 +258,10 @@ def start(options):
 
 
 PARTS = {
-    "busy": busy,
+    "delay": partial(delay, Pulse),
+    "pipewire": partial(delay, PipeWire),
+    "busy": partial(busy, 0),
+    "crowded": partial(busy, len(os.sched_getaffinity(0)) - 1),
     "fast": partial(drift, 500),
     "slow": partial(drift, -500),
     "equal": equal,
@@ -315,14 +285,15 @@ def run(part, options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
-    parser.add_argument("--seconds", type=float, default=600, help="equal and each buffer get a tenth")
-    parser.add_argument("--plain-seconds", type=float, help="for the pass-through; by default the same")
+    parser.add_argument(
+        "--seconds", type=float, default=600, help="delay, pipewire, equal and each buffer get a tenth"
+    )
     parser.add_argument("--unplugs", type=int, default=20)
     parser.add_argument("--together", action="store_true", help="run the parts side by side")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"unknown part {unknown.pop()}: choose from {', '.join(PARTS)}")
-    if missing := Pulse.missing():
+    if missing := Pulse.missing() + (PipeWire.missing() if "pipewire" in (options.parts or PARTS) else []):
         parser.error(f"needs {', '.join(missing)}")
     speech()
     with ThreadPoolExecutor(len(PARTS) if options.together else 1) as pool:

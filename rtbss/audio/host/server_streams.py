@@ -13,7 +13,7 @@ from rtbss.audio.host.callback import Callback
 from rtbss.audio.host.libpulse import NONE
 from rtbss.audio.host.server import Server
 
-_INTACT = libpulse.NO_REMIX_CHANNELS | libpulse.DONT_MOVE
+_INTACT = libpulse.NO_REMAP_CHANNELS | libpulse.NO_REMIX_CHANNELS | libpulse.DONT_MOVE
 _QUEUE_S = 0.5
 _SETTLE_S = 0.05
 
@@ -29,7 +29,7 @@ class _Stream:
         index, positions = server.find(self.KIND, address)
         if positions.channels != channels:
             raise LookupError(f"it now has {positions.channels} channels")
-        # With the device's own map there is nothing to mix or to reorder.
+        _avoid_mixed_map(positions)
         spec = libpulse.SampleSpec(libpulse.FLOAT32, samplerate, channels)
         self._stream = self._api.pa_stream_new(server.context, self.KIND.encode(), spec, positions)
         if not self._stream or self._connect(address.encode(), block * self._frame_bytes) < 0:
@@ -135,3 +135,14 @@ class Playback(_Stream):
         if timing := self._api.pa_stream_get_timing_info(self._stream):
             in_card = timing.contents.sink_usec * self._samplerate // 1_000_000
             self._callback.header[LATENCY] = self._period + in_card
+
+
+def _avoid_mixed_map(channel_map: Any) -> None:
+    """With the device's own map there is nothing to mix or to reorder, but PipeWire silences the auxiliary
+    channels of a stream that also has named ones. Those are made auxiliary too, and it links them in order.
+    """
+    positions = channel_map.positions[: channel_map.channels]
+    if set(positions) & set(libpulse.AUXILIARY):
+        unused = (each for each in libpulse.AUXILIARY if each not in positions)
+        for channel, position in enumerate(positions):
+            channel_map.positions[channel] = position if position in libpulse.AUXILIARY else next(unused)

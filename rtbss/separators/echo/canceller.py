@@ -8,6 +8,7 @@ import numpy as np
 from rtbss.jit import brief_kernel
 from rtbss.separators.echo.finder import Finder
 from rtbss.separators.echo.frames import hop_at, hops
+from rtbss.separators.echo.guard import Guard
 from rtbss.separators.echo.jumps import jump
 from rtbss.separators.echo.loudspeakers import REACH
 from rtbss.separators.echo.model import REPLAYED, Model
@@ -15,10 +16,11 @@ from rtbss.separators.echo.responses import PARTITIONS
 
 _LONGEST_S = 0.53  # half a second of playback, and the way through the air
 _REVIEW_HOPS = hops(0.128)
+_PATIENCE = 6  # reviews before a model that works is moved: one long vowel can point anywhere
 _CALM_HOPS = hops(2.0)
-_UPSET = 0.12  # the Kalman filter's agreement, when the echo has changed outright
+_UPSET = 0.15  # the Kalman filter's agreement, when the echo has changed outright
+_BETTER = 0.5  # a jump must leave no more than this share of the energy
 _JUDGED_HOPS = hops(0.2)  # a jump is looked for in so much sound
-_GUARD_KEEP, _METER_KEEP = 1 - 1 / hops(0.1), 1 - 1 / hops(2.0)
 
 
 class Canceller:
@@ -33,6 +35,8 @@ class Canceller:
 
     frozen = False
     """While true, the echo is removed and nothing is learned."""
+    microphone = 0
+    """The one in which delays are looked for. Set another while that one is faulty."""
 
     def __init__(self, channels: int, references: int, samplerate: int) -> None:
         self.channels, self.references, self.samplerate = channels, references, samplerate
@@ -48,15 +52,13 @@ class Canceller:
     @property
     def removed_db(self) -> float:
         """How much quieter the microphones have become, over the last seconds. A talker counts against it."""
-        heard, left = self._meter
-        return max(10 * math.log10((heard + 1e-12) / (left + 1e-12)), 0.0)
+        return self._guard.removed_db
 
     @property
     def delays_s(self) -> tuple[float | None, ...]:
         """How late each reference is heard; None until it has been."""
-        model = self._model
-        delays = (model and model.delay(r) for r in range(self.references))
-        return tuple(None if delay is None else float(delay) / self.samplerate for delay in delays)
+        known = model.delays if (model := self._model) else {}
+        return tuple(known[r] / self.samplerate if r in known else None for r in range(self.references))
 
     def process(self, microphones: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From finite (frames, channels) and (frames, references): what is left, and what was taken out."""
@@ -72,8 +74,8 @@ class Canceller:
             count = min(hop - start, frames - done)
             _keep(microphones, references, done, count, self._microphones, self._references, self._now)
             if model := self._model:
-                model.predict(self._references, self._now - start, start, start + count)
-                _fade(model.responses.echo, self._shares, start, count, echo, done)
+                model.predict(self._references, self._now - start, start + count)
+                self._guard.admit(model.responses.echo, start, count, echo, done)
             done += count
             self._now += count
             if start + count == hop:
@@ -83,27 +85,24 @@ class Canceller:
     def _start_over(self) -> None:
         self._finder = Finder(self.references, self._hop, self._longest)
         self._model: Model | None = None
-        self._proven: Model | None = None
+        self._copy: Model | None = None
         """The model as it was when it last had worked for a while."""
         self._calm = self._upset = 0
-        self._shares = np.zeros((self.channels, 2), np.float32)
-        self._fits = np.zeros((self.channels, 2))
-        self._meter = np.zeros(2)
+        self._rested = False
+        self._guard = Guard(self.channels)
 
     def _finish_hop(self) -> None:
         self._count += 1
         if model := self._model:
-            guard = self._fits, self._shares, self._meter
-            left = _guard(self._microphones, self._now, model.responses.echo, *guard)
+            left = self._guard.judge(self._microphones, self._now, model.responses.echo)
             self._left[self._count % _JUDGED_HOPS] = left
             model.finish_hop(self._microphones, self._now, learn=not self.frozen)
             if not math.isfinite(left + model.kalman.agreement):
                 self._start_over()
             elif not self.frozen:
                 self._watch(model)
-        self._finder.hear(self._microphones, self._references, self._now)
-        if not self.frozen and self._count % (_REVIEW_HOPS if self._model else 2) == 0:
-            self._review_delays()
+        if not self.frozen:
+            self._search()
         if self._now == 2 * self._kept:
             self._now = self._kept
             for history in self._microphones, self._references:
@@ -115,38 +114,61 @@ class Canceller:
             self._calm = 0
             self._upset = self._upset or 1
         self._calm += 1
-        if self._calm % _CALM_HOPS == 0 and self.removed_db > 1:
-            self._proven = copy.deepcopy(model)
+        if self._calm % _CALM_HOPS == 0 and self._guard.proven:
+            self._copy = copy.deepcopy(model)
         if self._upset:
             self._upset = (self._upset + 1) % _JUDGED_HOPS
-            if not self._upset and self._proven:
-                self._follow_jump(self._proven)
+            if not self._upset:
+                self._recover(model)
 
-    def _follow_jump(self, proven: Model) -> None:
+    def _recover(self, model: Model) -> None:
+        """Take the best of the model, the copy at another delay, and nothing."""
         heard = self._microphones[:, self._now - _JUDGED_HOPS * self._hop : self._now].sum(0)
-        by, left = jump(proven, heard, self._references[:, : self._now], self._longest)
-        if left < 0.7 * min(self._left.sum(), heard @ heard):
-            self._model = copy.deepcopy(proven)
-            self._model.postpone(by)
-            self._model.replay(self._microphones, self._references, self._now, learned=0)
-            self._finder.forget()
-            self._fits[:] = 0
+        untouched, left = float(heard @ heard), self._left.sum()
+        if self._copy:
+            by, copy_left = jump(self._copy, heard, self._references[:, : self._now], self._longest)
+            if copy_left < _BETTER * min(left, untouched):
+                model = copy.deepcopy(self._copy)
+                model.postpone(by)
+                self._adopt(model, {}, learned=0)
+                self._rested = True
+                return
+        if left > untouched and not self._guard.helps:
+            self._adopt(None, model.delays, _JUDGED_HOPS)
+
+    def _search(self) -> None:
+        """Look for the delays, seldom while all is well."""
+        model = self._model
+        if model and model.complete and self._calm // _CALM_HOPS % 8 and self._guard.proven:
+            self._rested = True
+            return
+        if self._rested:
+            self._finder, self._rested = Finder(self.references, self._hop, self._longest), False
+        self._finder.hear(self._microphones[self.microphone], self._references, self._now)
+        if self._count % (_REVIEW_HOPS if model else 2) == 0:
+            self._review_delays()
 
     def _review_delays(self) -> None:
-        model, moved = self._model, False
-        for r in range(self.references):
-            delay = self._finder.better_delay(r, model and model.delay(r))
-            if delay is not None:
-                delay = min(delay, self._longest)
-                if not model or not (moved or self.removed_db > 1):  # nothing worth keeping
-                    model = Model(self.channels, self.references, self._hop, self._longest)
-                model.aim(r, delay)
-                model.kalman.doubt(r, self._level(r, round(delay)))
-                moved = True
-        if model and moved:
-            model.replay(self._microphones, self._references, self._now, REPLAYED)
-            self._model = model
-            self._fits[:] = 0
+        model = self._model
+        known = model.delays if model else {}
+        patience = dict.fromkeys(known, _PATIENCE) if self._guard.proven else {}
+        found = (
+            self._finder.better_delay(r, known.get(r), patience.get(r, 1)) for r in range(self.references)
+        )
+        if delays := {r: min(delay, self._longest) for r, delay in enumerate(found) if delay is not None}:
+            if model and not self._guard.helps:  # nothing in it is worth keeping
+                model, delays = None, known | delays
+            self._adopt(model, delays, REPLAYED)
+
+    def _adopt(self, model: Model | None, delays: dict[int, float], learned: int) -> None:
+        """Go on with `model`, or a new one, with these references at these delays."""
+        model = model or Model(self.channels, self.references, self._hop, self._longest)
+        for reference, delay in delays.items():
+            model.aim(reference, delay)
+            model.kalman.doubt(reference, self._level(reference, round(delay)))
+        model.replay(self._microphones, self._references, self._now, learned)
+        self._model, self._left[:], self._upset = model, 0, 0
+        self._guard.forget()
 
     def _level(self, reference: int, delay: int) -> float:
         """The response's power, if all that was heard of late were this reference's echo."""
@@ -176,52 +198,3 @@ def _keep(
         for c in range(len(past)):
             for t in range(count):
                 past[c, np.uintp(now + t)] = block[np.uintp(first + t), c]
-
-
-@brief_kernel
-def _fade(
-    predicted: np.ndarray, shares: np.ndarray, start: int, count: int, echo: np.ndarray, first: int
-) -> None:
-    """Take a share of the predicted echo that glides, in each hop, from its last value to its new one."""
-    hop = predicted.shape[1] // 2
-    for m in range(len(predicted)):
-        slope = (shares[m, 1] - shares[m, 0]) / np.float32(hop)
-        for t in range(count):
-            value = (shares[m, 0] + slope * np.float32(start + t)) * predicted[m, np.uintp(hop + start + t)]
-            echo[np.uintp(first + t), m] = value if abs(value) < 1e30 else 0
-
-
-@brief_kernel
-def _guard(
-    microphones: np.ndarray,
-    now: int,
-    predicted: np.ndarray,
-    fits: np.ndarray,
-    shares: np.ndarray,
-    meter: np.ndarray,
-) -> float:
-    """Choose the largest share of the echo that would not have made the last 100 ms louder.
-
-    Returns the energy that the whole prediction left in the microphones' sum.
-    """
-    hop = predicted.shape[1] // 2
-    summed = np.zeros(hop, np.float32)
-    meter[0], meter[1] = _METER_KEEP * meter[0] + 1e-30, _METER_KEEP * meter[1] + 1e-30
-    for m in range(len(predicted)):
-        heard, echo = microphones[m, now - hop : now], predicted[m, hop:]
-        own = shared = taken = np.float32(0)
-        for t in range(hop):
-            own += heard[t] * heard[t]
-            shared += heard[t] * echo[t]
-            taken += echo[t] * echo[t]
-            summed[t] += heard[t] - echo[t]
-        share = 0.5 * (shares[m, 0] + shares[m, 1])
-        meter[0] += own
-        meter[1] += max(own - 2 * share * shared + share * share * taken, 0)
-        fits[m, 0] = _GUARD_KEEP * fits[m, 0] + shared + 1e-30
-        fits[m, 1] = _GUARD_KEEP * fits[m, 1] + taken + 1e-30
-        shares[m, 0], shares[m, 1] = shares[m, 1], min(max(2 * fits[m, 0] / fits[m, 1], 0), 1) * (own > 0)
-    left = np.float32(0)
-    for t in range(hop):
-        left += summed[t] * summed[t]
-    return left

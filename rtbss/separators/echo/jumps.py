@@ -14,11 +14,10 @@ def jump(model: Model, heard: np.ndarray, references: np.ndarray, longest: int) 
     `heard` is the microphones' latest sum, and `references` their histories up to the same moment.
     """
     taps, lags = model.responses.taps.sum(0), model.loudspeakers.lags
-    found = [r for r in range(len(lags)) if model.delay(r) is not None]
     # Start from the echo as it would be if the soonest direct sound had no delay.
-    soonest = min(model.delay(r) or 0 for r in found)
+    soonest = min(model.delays.values())
     count = longest + len(heard)
-    span = count + taps.shape[1] + int(max(np.ptp(lags[found]), 0))
+    span = count + taps.shape[1] + int(max(model.delays.values()) - soonest)
     size = fft.next_fast_len(span + taps.shape[1] // 16, real=True)
     turns = np.exp(np.outer(soonest - lags, 2j * np.pi * fft.rfftfreq(size))).astype(np.complex64)
     spectrum = (fft.rfft(references[:, -span:], size) * fft.rfft(taps, size) * turns).sum(0)

@@ -17,21 +17,26 @@ from rtbss.algebra.lanes import (
     as_complex,
     complex_matrix,
     conj,
+    imag,
     lanes,
+    positive,
     real,
     sqrt,
     total,
     zeros,
 )
-from rtbss.jit import brief_kernel, step
+from rtbss.jit import brief_kernel
 from rtbss.separators.echo.frames import TINY, hops, power
 
-_TAIL, _DECAY = 0.1, 0.63  # a room's likely power one hop after the direct sound, and its fall in each hop
-_TRUST = np.float32(0.75)  # frames overlap, and bins leak: each tells less than the model says
+_TAIL, _DECAY = 0.05, 0.63  # a room's likely power one hop after the direct sound, and its fall in each hop
+_TRUST = np.float32(0.7)  # frames overlap, and bins leak: each tells less than the model says
 _MODEL_ERROR = np.float32(1e-4)  # also keeps the covariance positive in single precision
 _TREND_KEEP = np.float32(1 - 1 / hops(0.32))
-_BY_CHANCE = 0.04  # agreement up to here is no sign of a change
-_DOUBT, _PAUSE, _PACE, _SM = 3, 0.03, 0.15, np.float32(0.5)
+_BY_CHANCE = 0.05  # agreement up to here is no sign of a change
+_PACE = 1 / hops(0.11)  # of the agreement
+_NOISE_KEEP, _LEVEL_KEEP = np.float32(0.65), 0.9
+_PAUSE = 0.2  # the least share of its loudest that a reference is taken to have
+_FLATTER = 4.0  # a move changes the reflections more than the direct sound
 _WANDER = 1e-6  # of the echo's power in each hop, while nothing seems to change
 
 
@@ -45,8 +50,10 @@ class Kalman:
         self._trend = zeros((bands, size), COMPLEX)
         self._error = zeros((bands,), COMPLEX)
         self._noise = zeros((bands,), REAL)
-        self.gains = np.zeros((size, bands * WIDTH), np.complex64)
-        """(references x partitions, bins): times a microphone's error, its response's correction."""
+        self.gains = zeros((2, size, bands), REAL)
+        """Real and imaginary, for each reference's each frame: times an error, the response's correction."""
+        self.step = 0.0
+        """The mean share of the error that they correct."""
         self.variance = zeros((bands,), REAL)
         """How large the error was expected to be."""
         self.agreement = 0.0
@@ -68,7 +75,7 @@ class Kalman:
     def hear(self, played: np.ndarray) -> None:
         """Take in the (references, bins) spectrum of the newest frame."""
         now = _hear(played, self._past, self._profile.reshape(-1))
-        self._played = 0.9 * self._played + now
+        self._played = _LEVEL_KEEP * self._played + now
         self._loudest = max(self._loudest, self._played)
 
     def update(self, errors: np.ndarray, echoes: np.ndarray) -> bool:
@@ -77,16 +84,19 @@ class Kalman:
         if not error_power or self._played <= 1e-7 * self._loudest:
             self.agreement = 0.0
             return False
-        self._error_power = 0.9 * self._error_power + error_power
-        self._echo_power = 0.9 * self._echo_power + echo_power
+        self._error_power = _LEVEL_KEEP * self._error_power + error_power
+        self._echo_power = _LEVEL_KEEP * self._echo_power + echo_power
         change = max(self.agreement - _BY_CHANCE, 0)
         if change:
             self._loudest *= 0.98  # however quiet the reference is now, it is heard
         # A talker in the reference's pause would otherwise look like an enormous echo.
         played = max(self._played, _PAUSE * self._loudest) + 1e-20
-        doubt = max(_DOUBT * change * self._error_power / played, self._doubt)
+        doubt = change * self.agreement * self._error_power / played
         state = self._covariance, self._past, self._trend, self._error, self._noise, self._profile.reshape(-1)
-        agreement = _update(*state, doubt, self._echo_power / played, self.gains, self.variance)
+        agreement, step = _update(
+            *state, self._doubt, doubt, self._echo_power / played, self.gains, self.variance
+        )
+        self.step = step / errors.shape[1]
         self.agreement += _PACE * (agreement / errors.shape[1] - self.agreement)
         self._doubt = 0.0
         return True
@@ -125,7 +135,7 @@ def _weigh(
         error_power += now
         error[k // WIDTH].re[k % WIDTH], error[k // WIDTH].im[k % WIDTH] = summed.real, summed.imag
         smooth = noise[k // WIDTH].re
-        smooth[k % WIDTH] = now + _SM * (smooth[k % WIDTH] - now) + TINY
+        smooth[k % WIDTH] = now + _NOISE_KEEP * (smooth[k % WIDTH] - now) + TINY
     return error_power, echo_power
 
 
@@ -137,52 +147,47 @@ def _update(
     error: np.ndarray,
     noise: np.ndarray,
     profile: np.ndarray,
-    doubt: float,
+    least_doubt: float,
+    more_doubt: float,
     echo_level: float,
     gains: np.ndarray,
     variance: np.ndarray,
-) -> float:
-    """Each covariance is a lower triangle, row after row. Returns the agreement, summed over the bins."""
+) -> tuple[float, float]:
+    """Each covariance is a lower triangle, row after row. Returns the bins' summed agreement and step."""
     size = len(profile)
-    spread, out = complex_matrix(1, size)[0], np.empty(size, COMPLEX)
-    covariance, x, trend = lanes(covariances), lanes(past), lanes(trends)
-    agreement = real(0)
+    spread, out = complex_matrix(1, size)[0], lanes(gains)
+    agreement = step = real(0)
     for band in range(len(past)):
+        covariance, x, trend = lanes(covariances)[band], lanes(past)[band], lanes(trends)[band]
         unexplained, foretold, at = lanes(noise)[band] + TINY, as_complex(0), 0
         for i in range(size):
-            row, mine = as_complex(0), conj(x[band, i])
+            row, mine = as_complex(0), conj(x[i])
             for j in range(i):
-                entry = covariance[band, at + j]
-                row += entry * conj(x[band, j])
+                entry = covariance[np.uintp(at + j)]
+                row += entry * conj(x[j])
                 spread[j] += conj(entry) * mine
-            own = real(covariance[band, at + i])
-            own += _WANDER * _above(echo_level * profile[i] - own) + _above(doubt * profile[i] - own)
-            covariance[band, at + i] = as_complex(own)
+            own = real(covariance[at + i])
+            own += _WANDER * positive(echo_level * profile[i] - own)
+            own += positive(least_doubt * profile[i] - own)
+            own += more_doubt * min(_FLATTER * profile[i], 1)
+            covariance[at + i] = as_complex(own)
             spread[i] = row + own * mine
             unexplained += _MODEL_ERROR * own * abs2(mine)
-            foretold += trend[band, i] * x[band, i]
+            foretold += trend[i] * x[i]
             at += i + 1
         expected = real(0)
         for i in range(size):
-            expected += real(x[band, i] * spread[i])
-        lanes(variance)[band] = unexplained + _above(expected)
+            expected += real(x[i] * spread[i])
+        lanes(variance)[band] = unexplained + positive(expected)
         scale, left, at = 1 / lanes(variance)[band], lanes(error)[band], 0
+        step += expected * scale
         agreement += real(left * conj(foretold)) / (sqrt(abs2(left)) * sqrt(abs2(foretold)) + TINY)
         for i in range(size):
-            gain = lanes(out)[i] = spread[i] * scale
-            trend[band, i] = _TREND_KEEP * trend[band, i] + gain * left + TINY
+            gain = spread[i] * scale
+            out[0, i, band], out[1, i, band] = real(gain), imag(gain)
+            trend[i] = _TREND_KEEP * trend[i] + gain * left + TINY
             gain *= _TRUST
             for j in range(i + 1):
-                covariance[band, at + j] -= gain * conj(spread[j])
+                covariance[np.uintp(at + j)] -= gain * conj(spread[j])
             at += i + 1
-        for i in range(size):
-            cell, bins = out[i], gains[i, band * WIDTH : (band + 1) * WIDTH]
-            for k in range(WIDTH):
-                bins[k] = complex(cell.re[k], cell.im[k])
-    return total(agreement)
-
-
-@step
-def _above(value: Any) -> Any:
-    """The positive part."""
-    return 0.5 * (value + sqrt(value * value))
+    return total(agreement), total(step)

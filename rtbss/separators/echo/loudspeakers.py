@@ -16,12 +16,12 @@ REACH = 16
 """Samples that interpolation reads on either side. A shorter lag stays a whole number."""
 EVERY = 2
 """Frames overlap by half, so every other one is enough to learn from."""
-_PHASES = 1024
-_KNEES = (0.1, 0.3, 0.5)  # shares of the peak, from which the cone's curve may bend
-_CURVES = 1 + len(_KNEES)
+_PHASES, _RUN = 1024, 64  # fractions of a sample, and samples that share one
+_KNEES = np.array([0, 0.1, 0.3, 0.5], np.float32)  # shares of the peak, from which the cone's curve may bend
+_CURVES = len(_KNEES)
 _VOLUME, _SHIFT, _DRIFT, _BENDS = range(4)  # the state; time is in hops / 256, which is samples at 16 kHz
 _BEND_DOUBT = 0.1
-_TRUST = np.float32(0.3)
+_TRUST = np.float32(0.12)
 _PEAK_KEEP = 1 - 1 / hops(300)
 
 
@@ -39,6 +39,10 @@ class Loudspeakers:
         self._bends = np.zeros((references, _CURVES), np.float32)
         self._covariance = np.diag([1e-4, 1e-2, 6e-4] + [_BEND_DOUBT] * self._bends.size)
         self._wander = EVERY * np.array([1e-6, 1e-5, 1e-9] + [1e-7] * self._bends.size)
+
+    def playable(self, known: int) -> int:
+        """How much of the hop can be played, when so much of the references has arrived."""
+        return min(known + max(int(min(self.lags.tolist())) - REACH - 1, 0), self._hop)
 
     def play(self, references: np.ndarray, begin: int, start: int, stop: int) -> None:
         """Fill `played` for this part of the hop that begins at `begin` in the history."""
@@ -69,18 +73,15 @@ class Loudspeakers:
 @cache
 def _interpolators() -> np.ndarray:
     """A Kaiser-windowed sinc for each fraction of a sample's delay."""
-    times = np.arange(-REACH, REACH) + np.arange(_PHASES + 1)[:, None] / _PHASES
+    times = np.arange(-REACH, REACH) + np.arange(_PHASES)[:, None] / _PHASES
     return (np.sinc(times) * i0(7 * np.sqrt(1 - (times / REACH) ** 2)) / i0(7)).astype(np.float32)
 
 
 @step
 def _curve(which: int, value: np.float32) -> np.float32:
-    """For a sample as a share of the peak. One lopsided curve, and an odd one from each knee."""
-    size = min(abs(value), np.float32(1))
-    if which == 0:
-        return size * size
-    beyond = max(size - np.float32(_KNEES[which - 1]), np.float32(0))
-    return np.copysign(beyond * beyond, value)
+    """For a sample as a share of the peak. One lopsided curve, and an odd one from each later knee."""
+    beyond = max(min(abs(value), np.float32(1)) - _KNEES[which], np.float32(0))
+    return -beyond * beyond if value < 0 and which else beyond * beyond
 
 
 @brief_kernel
@@ -99,19 +100,27 @@ def _play(
 ) -> None:
     hop = played.shape[1] // 3
     for r in range(len(references)):
-        for t in range(start, stop):
-            if lags[r] < REACH + 1:
-                value = references[r, begin + t - int(lags[r] + 0.5)]
+        lag, pace, peak = lags[r], min(max(drift, -1.0), 1.0) / hop, peaks[r]
+        for run in range(start - start % _RUN, stop, _RUN):
+            first, count = max(run, start), min(run + _RUN, stop) - max(run, start)
+            out = undistorted[r, 2 * hop + first :]
+            if lag < REACH + 1:
+                samples = references[r, begin + first - int(lag + 0.5) :]
+                for t in range(count):
+                    out[t] = samples[t]
             else:
-                lag = lags[r] + min(max(drift, -1.0), 1.0) * t / hop
-                phase, oldest = np.uintp((lag - int(lag)) * _PHASES + 0.5), begin + t - int(lag) - REACH
-                value = np.float32(0)
-                for i in range(interpolators.shape[1]):
-                    value += interpolators[phase, i] * references[r, np.uintp(oldest + i)]
+                whole, phase = divmod(int((lag + pace * (run + _RUN / 2)) * _PHASES + 0.5), _PHASES)
+                samples, weights = references[r, begin + first - whole - REACH :], interpolators[phase]
+                for t in range(count):
+                    value = np.float32(0)
+                    for i in range(2 * REACH):
+                        value += weights[i] * samples[t + i]
+                    out[t] = value
+        for t in range(np.uintp(2 * hop + start), np.uintp(2 * hop + stop)):
             bent = np.float32(0)
             for which in range(_CURVES):
-                bent += bends[r, which] * _curve(which, value / peaks[r])
-            undistorted[r, 2 * hop + t], played[r, 2 * hop + t] = value, value + peaks[r] * bent
+                bent += bends[r, which] * _curve(which, undistorted[r, t] / peak)
+            played[r, t] = undistorted[r, t] + peak * bent
 
 
 @brief_kernel
@@ -160,12 +169,11 @@ def _slopes(
     hop = len(window) // 2
     frames = np.empty((len(leads) * _CURVES, 2 * hop), np.float32)
     for r in range(len(leads)):
-        samples, lead = undistorted[r, hop - leads[r] :], leads[r]
+        lead = leads[r]
         for which in range(_CURVES):
-            frame = frames[r * _CURVES + which]
-            for i in range(2 * hop):
-                frame[i] = window[i] * peaks[r] * _curve(which, samples[i] / peaks[r])
-            frame[:] = np.concatenate((frame[lead:], frame[:lead]))  # the response holds the lead already
+            frame = frames[r * _CURVES + which]  # rotated, as the response holds the lead already
+            _bend(which, undistorted[r, hop:], peaks[r], window[lead:], frame)
+            _bend(which, undistorted[r, hop - lead :], peaks[r], window[:lead], frame[2 * hop - lead :])
     slopes = np.zeros((_BENDS + len(frames), hop + 1), np.complex64)
     transform(frames, slopes[_BENDS:])
     for k in range(hop + 1):
@@ -176,6 +184,12 @@ def _slopes(
         for k in range(hop + 1):
             slope[k] *= response[k]
     return slopes
+
+
+@step
+def _bend(which: int, samples: np.ndarray, peak: np.float32, window: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(window)):
+        out[i] = window[i] * peak * _curve(which, samples[i] / peak)
 
 
 @brief_kernel

@@ -9,6 +9,8 @@ from rtbss.separators.echo.responses import PARTITIONS, Responses
 
 REPLAYED = hops(0.4)
 """Finding a delay takes a while; so many hops of that while are learned from afterwards."""
+# Changing the taps is the dearest part, so corrections wait until they come to this share of an error.
+_WORTH_DOING, _LONGEST_WAIT = 0.25, 8
 
 
 class Model:
@@ -18,33 +20,41 @@ class Model:
         self.loudspeakers = Loudspeakers(references, hop, longest)
         self.responses = Responses(channels, references, hop)
         self.kalman = Kalman(references, PARTITIONS, hop + 1)
-        self._hop, self._count = hop, 0
-        self._found = np.zeros(references, bool)
+        self._hop, self._count, self._predicted = hop, 0, 0
+        self._owed, self._volume = 0.0, 1.0
+        self.complete = False
+        """Whether every reference has been found."""
+        self._found: frozenset[int] = frozenset()
         self._leads = np.zeros(references, np.int64)  # the taps ahead of the direct sound
 
-    def delay(self, reference: int) -> float | None:
-        """In samples, once it has been found."""
-        return self.loudspeakers.lags[reference] + self._leads[reference] if self._found[reference] else None
+    @property
+    def delays(self) -> dict[int, float]:
+        """In samples, for the references that have been found."""
+        return {r: float(self.loudspeakers.lags[r] + self._leads[r]) for r in self._found}
 
     def aim(self, reference: int, delay: float) -> None:
         """Put the start of a reference's responses just ahead of `delay`. They predict what they did."""
+        self.responses.correct(self._leads, 1.0)
         lags = self.loudspeakers.lags
         moved = max(round(delay - self._hop / 2 - lags[reference]), -int(np.floor(lags[reference])))
         lags[reference] += moved
         self.responses.shift(reference, -moved)
         self._leads[reference] = min(max(round(delay - lags[reference]), 0), self._hop // 2)
-        self._found[reference] = True
+        self._found |= {reference}
+        self.complete = len(self._found) == len(lags)
 
     def postpone(self, by: float) -> None:
         """Expect the same echo so many samples later."""
-        for reference in np.flatnonzero(self._found):
+        for reference, delay in self.delays.items():
             self.loudspeakers.lags[reference] += by
-            self.aim(reference, self.loudspeakers.lags[reference] + self._leads[reference])
+            self.aim(reference, delay + by)
 
-    def predict(self, references: np.ndarray, begin: int, start: int, stop: int) -> None:
-        """Complete `responses.echo` for this part of the hop that begins at `begin`."""
-        self.loudspeakers.play(references, begin, start, stop)
-        self.responses.apply(self.loudspeakers.played, start, stop)
+    def predict(self, references: np.ndarray, begin: int, known: int) -> None:
+        """Fill `responses.echo` for the hop from `begin`, at least as far as the references are `known`."""
+        if known > self._predicted:
+            start, self._predicted = self._predicted, self.loudspeakers.playable(known)
+            self.loudspeakers.play(references, begin, start, self._predicted)
+            self.responses.apply(self.loudspeakers.played, start, self._predicted)
 
     def finish_hop(self, microphones: np.ndarray, now: int, learn: bool) -> None:
         loudspeakers, responses, kalman = self.loudspeakers, self.responses, self.kalman
@@ -52,14 +62,19 @@ class Model:
         kalman.hear(played)
         if learn and kalman.update(errors, echoes):
             self._count += 1
-            volume = 1.0
+            responses.note(kalman.gains, errors)
             if self._count % EVERY == 0:
                 m = self._count // EVERY % len(errors)  # the microphones take turns
                 variance = kalman.variance.view(np.float32)
-                volume = loudspeakers.learn(errors[m], echoes[m], variance, responses.spectra[m], self._leads)
-            responses.correct(kalman.gains, errors, self._leads, volume)
+                direct = responses.spectra[m]
+                self._volume *= loudspeakers.learn(errors[m], echoes[m], variance, direct, self._leads)
+            self._owed += max(kalman.step, _WORTH_DOING / _LONGEST_WAIT)
+            if self._owed >= _WORTH_DOING:
+                responses.correct(self._leads, self._volume)
+                self._owed, self._volume = 0.0, 1.0
         loudspeakers.advance()
         responses.advance()
+        self._predicted = 0
 
     def replay(self, microphones: np.ndarray, references: np.ndarray, now: int, learned: int) -> None:
         """Hear the past again at the new lags, and learn from its last hops."""
@@ -67,5 +82,5 @@ class Model:
         self.loudspeakers.delay(-count * self.loudspeakers.drift)
         for left in reversed(range(count)):
             end = now - left * self._hop
-            self.predict(references, end - self._hop, 0, self._hop)
+            self.predict(references, end - self._hop, self._hop)
             self.finish_hop(microphones, end, learn=left < learned)

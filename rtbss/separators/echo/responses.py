@@ -7,7 +7,7 @@ import numpy as np
 from scipy import fft
 
 from rtbss.jit import brief_kernel, step
-from rtbss.separators.echo.frames import sine_window, transform, transform_back
+from rtbss.separators.echo.frames import sine_window, slide, transform, transform_back
 
 PARTITIONS = 16  # hops: 256 ms
 
@@ -18,9 +18,12 @@ class Responses:
         self.spectra = np.zeros((channels, references, PARTITIONS, hop + 1), np.complex64)
         self.echo = np.zeros((channels, 2 * hop), np.float32)
         """The echo of the last hop, and of this one so far."""
+        self._noted = np.zeros_like(self.spectra)
         self._heads = np.zeros((channels, references, hop), np.float32)
         self._past = np.zeros((references, PARTITIONS, hop + 1), np.complex64)
+        self._framed = np.zeros_like(self._past)
         self._window, self._newest = sine_window(hop), 0
+        self._changed = False
         self._taper = self._window**2
         self._padded = np.zeros((PARTITIONS, 2 * hop), np.float32)
 
@@ -33,21 +36,23 @@ class Responses:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Windowed spectra of the finished frame: the references `leads` ago, the errors, and the echoes."""
         self._newest = (self._newest + 1) % PARTITIONS
-        spectra = _compare(played, leads, microphones, now, self.echo, self._window, self._past, self._newest)
-        references, channels = len(played), len(microphones)
-        return (
-            spectra[:references],
-            spectra[references:][:channels],
-            spectra[references:][channels:-references],
-        )
+        state = self.echo, self._window, self._noted, self._past, self._newest, self._framed
+        spectra, channels = _compare(played, leads, microphones, now, *state), len(microphones)
+        return spectra[-len(played) :], spectra[:channels], spectra[channels : 2 * channels]
 
-    def correct(self, gains: np.ndarray, errors: np.ndarray, leads: np.ndarray, scale: float) -> None:
-        """Scale the taps, and add the Kalman filter's corrections, each centred on its frame's delay."""
-        _correct(gains, errors, leads, scale, self._taper, self.taps, self._padded, self.spectra, self._heads)
+    def note(self, gains: np.ndarray, errors: np.ndarray) -> None:
+        """Gather the Kalman filter's corrections."""
+        _note(gains.view(np.float32), errors, self._noted)
+
+    def correct(self, leads: np.ndarray, scale: float) -> None:
+        """Scale the taps, and add the gathered corrections, each centred on its frame's delay."""
+        _correct(self._noted, leads, scale, self._taper, self.taps, self._padded, self.spectra, self._heads)
+        self._changed = True
 
     def advance(self) -> None:
         """Begin a hop."""
-        _advance(self.spectra, self._past, self._newest, self.echo)
+        _advance(self.spectra, self._past, self._newest, self._changed, self.echo)
+        self._changed = False
 
     def shift(self, reference: int, by: int) -> None:
         """Move one reference's taps later."""
@@ -78,38 +83,55 @@ def _compare(
     now: int,
     echo: np.ndarray,
     window: np.ndarray,
+    noted: np.ndarray,
     past: np.ndarray,
     newest: int,
+    framed: np.ndarray,
 ) -> np.ndarray:
     references, channels, size = len(played), len(microphones), len(window)
     frames = np.empty((2 * (references + channels), size), np.float32)
     for r in range(references):
         late, latest = played[r, size // 2 - leads[r] :], played[r, size // 2 :]
         for i in range(size):
-            frames[r, i] = window[i] * late[i]
+            frames[2 * channels + references + r, i] = window[i] * late[i]
         for i in range(size):
-            frames[references + 2 * channels + r, i] = latest[i]
+            frames[2 * channels + r, i] = latest[i]
     for m in range(channels):
         heard, sounding = microphones[m, now - size : now], 0
         for i in range(size):
             sounding += heard[i] != 0
         live = np.float32(sounding > 0)  # a muted microphone keeps its response
         for i in range(size):
-            frames[references + m, i] = live * window[i] * (heard[i] - echo[m, i])
+            frames[m, i] = live * window[i] * (heard[i] - echo[m, i])
         for i in range(size):
-            frames[references + channels + m, i] = live * window[i] * echo[m, i]
+            frames[channels + m, i] = live * window[i] * echo[m, i]
     spectra = np.empty((len(frames), size // 2 + 1), np.complex64)
     transform(frames, spectra)
     for r in range(references):
         for k in range(spectra.shape[1]):
-            past[r, newest, k] = spectra[references + 2 * channels + r, k]
+            past[r, newest, k] = spectra[2 * channels + r, k]
+        for k in range(spectra.shape[1]):
+            framed[r, newest, k] = spectra[2 * channels + references + r, k]
+        for m in range(channels):  # as if the corrections that wait had been made
+            for age in range(PARTITIONS):
+                place = (newest - age) % PARTITIONS
+                for k in range(spectra.shape[1]):
+                    spectra[m, k] -= noted[m, r, age, k] * framed[r, place, k]
     return spectra
 
 
 @brief_kernel
+def _note(gains: np.ndarray, errors: np.ndarray, noted: np.ndarray) -> None:
+    for m in range(len(errors)):
+        for i in range(gains.shape[1]):
+            for k in range(errors.shape[1]):
+                gain = complex(gains[0, i, k], gains[1, i, k])
+                noted[m, i // PARTITIONS, i % PARTITIONS, k] += gain * errors[m, k]
+
+
+@brief_kernel
 def _correct(
-    gains: np.ndarray,
-    errors: np.ndarray,
+    noted: np.ndarray,
     leads: np.ndarray,
     scale: float,
     taper: np.ndarray,
@@ -119,13 +141,13 @@ def _correct(
     heads: np.ndarray,
 ) -> None:
     channels, references, hop = heads.shape
-    changes, pieces = np.empty((PARTITIONS, hop + 1), np.complex64), np.empty_like(padded)
+    pieces = np.empty_like(padded)
     for m in range(channels):
         for r in range(references):
+            transform_back(noted[m, r], pieces)
             for p in range(PARTITIONS):
                 for k in range(hop + 1):
-                    changes[p, k] = gains[r * PARTITIONS + p, k] * errors[m, k]
-            transform_back(changes, pieces)
+                    noted[m, r, p, k] = 0
             response = taps[m, r]
             for i in range(len(response)):
                 response[i] *= np.float32(scale)
@@ -150,27 +172,22 @@ def _add(taps: np.ndarray, piece: np.ndarray, taper: np.ndarray) -> None:
 
 
 @brief_kernel
-def _advance(spectra: np.ndarray, past: np.ndarray, newest: int, echo: np.ndarray) -> None:
-    """Redo the last hop's echo, or its error would be corrected twice, and start the next hop's."""
+def _advance(spectra: np.ndarray, past: np.ndarray, newest: int, changed: bool, echo: np.ndarray) -> None:
+    """Start the next hop's echo. New taps redo the last hop's too, or its error would be corrected twice."""
     channels, references, _, bins = spectra.shape
-    sums = np.zeros((2 * channels, bins), np.complex64)
-    for m in range(channels):
+    hop, halves = bins - 1, 1 + changed
+    sums = np.zeros((halves * channels, bins), np.complex64)
+    for row in range(len(sums)):
+        m, ahead = row % channels, row < channels
         for r in range(references):
-            for age in range(PARTITIONS):
-                frame = past[r, (newest - age) % PARTITIONS]
-                _accumulate(sums[2 * m], spectra[m, r, age], frame)
-                if age + 1 < PARTITIONS:
-                    _accumulate(sums[2 * m + 1], spectra[m, r, age + 1], frame)
-    hop, halves = bins - 1, echo.reshape(2 * channels, -1)
-    frames = np.empty((2 * channels, 2 * hop), np.float32)
+            for age in range(PARTITIONS - ahead):
+                place = (newest - age) % PARTITIONS
+                for k in range(bins):
+                    sums[row, k] += spectra[m, r, age + ahead, k] * past[r, place, k]
+    frames = np.empty((len(sums), 2 * hop), np.float32)
     transform_back(sums, frames)
-    for row in range(2 * channels):
-        valid = frames[row, hop:]
+    slide(echo, hop)
+    for row in range(len(sums)):
+        valid, half = frames[row, hop:], echo[row % channels, hop * (row < channels) :]
         for i in range(hop):
-            halves[row, i] = valid[i]
-
-
-@step
-def _accumulate(sums: np.ndarray, response: np.ndarray, frame: np.ndarray) -> None:
-    for k in range(len(sums)):
-        sums[k] += response[k] * frame[k]
+            half[i] = valid[i]

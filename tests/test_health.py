@@ -60,7 +60,7 @@ def noise(shape, level, seed=0):
 
 def with_bursts(mix, channels, count, seed):
     random, spoiled = np.random.default_rng(seed), mix.copy()
-    for start in random.integers(3 * RATE, len(mix) - RATE, count):
+    for start in random.integers(RATE, len(mix) - RATE, count):
         spoiled[start : start + 128, channels] = random.uniform(-0.9, 0.9, (128, len(channels)))
     return spoiled
 

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 PERIOD_S = 0.256
 _USUAL_FALL = 0.98  # per period of speech
-_BURST, _WAKE = 1.0, 200.0  # times the loudest speech's power; times the idle channel's own
+_BURST, _WAKE = 2.0, 200.0  # times the loudest speech's power; times the idle channel's own
 _NOTABLE_S = 0.004  # a clap may reach one microphone sooner than the rest, but not by this much
 _REMEMBERED_PERIODS = 120
 _UNRELATED = 0.15  # a correlation
@@ -95,7 +95,7 @@ class ChannelMonitor:
         witnesses, united = verdicts.update(levels)
         if witnesses > 2 and self._late.periods_left:
             self._late.hear(levels.readings, levels.lively & (verdicts.of == FINE))
-        if united and not self._replaced:
+        if (united or (not verdicts.loudest and levels.coherent.any())) and not self._replaced:
             self._usual = _USUAL_FALL * self._usual + levels.covariance
         for channel, (was, now, frames) in enumerate(
             zip(before, verdicts.of.tolist(), burst_frames.tolist(), strict=True)
@@ -124,11 +124,12 @@ class ChannelMonitor:
         verdicts, screen = self._verdicts, self._screen
         now, usual = self._levels.covariance.diagonal().tolist(), self._usual.diagonal().tolist()
         kinship, screen.lead = verdicts.kinship.tolist(), verdicts.lead
+        coherent, loudest = self._levels.coherent.tolist(), verdicts.loudest or max(now)
         for c, verdict in enumerate(verdicts.of.tolist()):
-            member = kinship[c] >= MEMBER and usual[c] > 0
+            member = (kinship[c] >= MEMBER or (coherent[c] and kinship[c] >= 0)) and usual[c] > 0
             guide = member and verdict == FINE
             screen.weights[c] = 1 / usual[c] if guide else 0.0
-            screen.burst_limits[c] = _BURST * verdicts.lead * verdicts.loudest if guide else np.inf
+            screen.burst_limits[c] = _BURST * verdicts.lead * loudest if guide else np.inf
             # What might be someone's own track is back with its first sound, so that no word is lost.
             waits = verdict != FINE and not (member and verdicts.lead < EVEN)
             screen.wake_limits[c] = max(_WAKE * now[c], DEAD * verdicts.loudest) if waits else np.inf

@@ -83,11 +83,11 @@ def _screen(
             if slopes[c] > max(burst_limits[c], _SUDDEN * state[_MEAN, c]) or state[_LEFT, c] > 0:
                 harsh = state[_SLOPE, c] > _HARSH * state[_SIZE, c]
                 bar = _APART * lead * _typical_other(state[_SLOPE], weights, c)
-                if not harsh or weights[c] * state[_SLOPE, c] <= bar:  # as when a clap has reached them all
+                if weights[c] * state[_SLOPE, c] <= bar:  # as when a clap has reached them all
                     state[_LEFT, c] = 0
                 else:
                     state[_LEFT, c] = (
-                        bridge if weights[c] * slopes[c] > bar else max(0.0, state[_LEFT, c] - 1)
+                        bridge if harsh and weights[c] * slopes[c] > bar else max(0.0, state[_LEFT, c] - 1)
                     )
             if state[_LEFT, c] > 0:
                 bits |= 1 << c

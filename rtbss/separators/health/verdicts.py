@@ -39,7 +39,7 @@ class Verdicts:
         self.lead = 1.0
         """Lately, the most that one channel's power has been of the next loudest one's, in loud speech."""
         self.loudest = 0.0
-        """The highest level of recent speech."""
+        """The level of the loudest recent speech. A few steps, as of a burst, cannot raise it."""
         self._past = Past(self.kinship, np.zeros(channels, int), *np.zeros((2, channels), bool))
 
     def update(self, levels: Levels) -> tuple[int, bool]:
@@ -67,7 +67,7 @@ def _survey(
             if other != c and verdicts[other] == FINE:
                 backing[c] = max(backing[c], accord[c, other])
         if lively[c] and verdicts[c] == FINE:
-            witnesses, loudest = witnesses + 1, max(loudest, ranked(steps[c], WINDOW - 1))
+            witnesses, loudest = witnesses + 1, max(loudest, ranked(steps[c], WINDOW - 4))
     return witnesses, loudest
 
 

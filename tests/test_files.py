@@ -216,12 +216,13 @@ def test_a_loop_has_no_seam(tmp_path):
     assert np.array_equal(audio, np.tile(AUDIO, (3, 1)))
 
 
-def test_channels_that_part_only_at_the_end_are_not_copies(tmp_path):
-    audio = AUDIO[:, [0, 0]]
+@pytest.mark.parametrize("gain", [1, -1, 0.7])
+def test_channels_that_part_only_at_the_end_are_not_copies(tmp_path, gain):
+    audio = AUDIO[:, [0, 0]] * [1, gain]
     with pytest.raises(RtbssError, match="nothing to separate"):
         read(saved(tmp_path / "same.wav", encoded(audio=audio)))
     audio[-1, 1] = 0.5
-    assert np.array_equal(read(saved(tmp_path / "other.wav", encoded(audio=audio))), audio)
+    assert read(saved(tmp_path / "other.wav", encoded(audio=audio))) == pytest.approx(audio, abs=1e-4)
 
 
 @pytest.mark.parametrize("ending", [".wav", ".w64", ".caf", ".aiff"])

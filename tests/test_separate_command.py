@@ -104,6 +104,15 @@ def test_many_recordings_are_not_taken_for_microphones(scenes):
     assert "shares no sound" in line and "name a folder" in line
 
 
+def test_a_panned_mono_recording_is_refused_and_clipping_is_reported(scenes):
+    soundfile.write("panned.wav", scenes["a"].mix[:, :1] * [1, -0.7], RATE)
+    with pytest.raises(RtbssError, match="nothing to separate"):
+        separate_file(Job(Files((Path("panned.wav"),), Path("out.wav")), "sobi"))
+    soundfile.write("loud.wav", np.clip(3 * scenes["a"].mix, -1, 1), RATE)
+    result = separate_file(Job(Files((Path("loud.wav"),), Path("out.wav")), "block-likelihood"))
+    assert any("full scale" in line for line in result.warnings)
+
+
 def test_standard_input_is_not_replaced(scenes):
     before = Path("a.wav").read_bytes()
     with Path("a.wav").open("rb") as take:

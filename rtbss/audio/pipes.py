@@ -117,6 +117,7 @@ def open_recording(
     block_frames: int | None = None,
     realtime: bool = False,
     loop: bool = False,
+    allow_copies: bool = False,
 ) -> Input:
     """Files, or a sound file that comes through a pipe; `-` is standard input.
 
@@ -133,7 +134,8 @@ def open_recording(
         source = FileInput(
             paths, channels, block_frames=block_frames, realtime=realtime, loop=loop, copy=copy
         )
-        source.refuse_copies()
+        if not allow_copies:
+            source.refuse_copies()
         source.closing.push(undo.pop_all())
     return source
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from rtbss.algebra import copies
 from rtbss.audio.base import READ_WAIT_S, Input, choose_channels
 from rtbss.audio.track import BLOCK_FRAMES, SideBySide, Track, check_whole, open_track
 from rtbss.errors import RtbssError
@@ -76,17 +77,8 @@ class FileInput(Input):
         self._reader = self._from_the_start()
 
     def refuse_copies(self) -> None:
-        """Raise if all channels hold the same sound. A true recording shows that they do not at once."""
-        sounding = False
-        for block in map(self._picked, self._from_the_start()):
-            if self.channels < 2 or (block != block[:, :1]).any():
-                return
-            sounding = sounding or bool(block.any())
-        if sounding:
-            raise RtbssError(
-                f"the channels of {self.name} are identical, so there is nothing to separate: "
-                "record with two or more microphones"
-            )
+        if self.channels > 1 and copies.only_copies(map(self._picked, self._from_the_start())):
+            raise RtbssError(f"the channels of {self.name} {copies.ADVICE}")
 
     def close(self) -> None:
         self.rewind()  # which lets go of the open files

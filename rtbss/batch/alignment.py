@@ -93,7 +93,8 @@ def _vote(times: np.ndarray, lags: np.ndarray) -> tuple[np.ndarray, np.ndarray] 
 
 def _refine(first: Sketch, second: Sketch, times: np.ndarray, lags: np.ndarray) -> Match:
     lag = float(lags.mean())
-    slope = float(np.clip(np.polyfit(times, lags, 1)[0], -_DRIFT, _DRIFT))
+    sloping = np.ptp(lags) > 2 * _AGREEMENT_S  # less may be the talkers' doing
+    slope = float(np.clip(np.polyfit(times, lags, 1)[0], -_DRIFT, _DRIFT)) if sloping else 0.0
     begin, end = max(0, -lag), min(first.seconds, second.seconds - lag)
     count = int(np.clip((end - begin) * RATE // (_FRAME // 2), 2, _FRAMES))
     step = max(1, round(((end - begin) * RATE - _FRAME) / (count - 1)))

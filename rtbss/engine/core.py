@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 
+from rtbss.algebra import copies
 from rtbss.audio import priority
 from rtbss.audio.base import READ_WAIT_S, Input, Output
 from rtbss.engine.calls import Calls, Result
@@ -48,6 +49,7 @@ class Engine:
         self._gate = Gate(self.samplerate)
         self._microphone_meter = Meter(self.channels + input.references, self.samplerate)
         self._frames, self._emitted, self._load = 0, 0, Load()
+        self._clipped = 0  # under earlier separators
         self._state = State.STARTING
         self._has_priority: bool | None = None
         self._deadline = math.inf
@@ -178,9 +180,7 @@ class Engine:
 
     def advice(self) -> str | None:
         """One line, when the input does not suit the method."""
-        if getattr(self.separator, "copies", False):
-            return "the channels are identical, so there is nothing to separate: use two or more microphones"
-        return self.separator.advice()
+        return f"the channels {copies.ADVICE}" if self.separator.copies else self.separator.advice()
 
     def status(self) -> Status:
         separator, ports, source, tags = self.separator, self._ports, self.input, self.people.tags
@@ -206,7 +206,7 @@ class Engine:
             ),
             references=separator.references,
             reference_away=source.reference_away,
-            echo_removed_db=getattr(separator, "echo_removed_db", None),
+            echo_removed_db=separator.echo_removed_db,
             sources=len(source_db),
             source_db=source_db,
             finds_people=separator.finds_talkers,
@@ -220,9 +220,9 @@ class Engine:
             latency_ms=1000 * latency,
             delay_ms=1000 * (source.delay + latency + playback),
             lost_frames=source.lost,
-            clipped_samples=self._microphone_meter.clipped,
+            clipped_samples=self._clipped + separator.clipped,
             late_updates=separator.late_updates,
-            learner_restarts=getattr(separator, "learner_restarts", 0),
+            learner_restarts=separator.learner_restarts,
             outputs=tuple(port.status() for port in ports),
         )
 
@@ -298,6 +298,7 @@ class Engine:
     def _begin(self, separator: Separator, forgetting: str | None) -> None:
         """Let the separator in use finish its audio, and go on with a fresh one."""
         self._emit(self._paired.flush(), keep=True)
+        self._clipped += self.separator.clipped
         if separator is self.separator:
             separator.reset()
         self._use(separator)

@@ -9,7 +9,6 @@ from rtbss.jit import brief_kernel
 _MEMORY_S = 0.15
 SILENCE_DB = -120.0
 _FLOOR = 10 ** (SILENCE_DB / 10)
-_FULL_SCALE = 32767 / 32768
 
 
 class Load:
@@ -24,16 +23,15 @@ class Load:
 
 
 class Meter:
-    """Each channel's recent RMS level, and a count of samples at full scale."""
+    """Each channel's recent RMS level."""
 
     def __init__(self, channels: int, samplerate: int) -> None:
         self._memory = round(_MEMORY_S * samplerate)
         self._power = np.zeros(channels)
-        self.clipped = 0
         self.update(np.zeros((1, channels), np.float32))  # compiles before audio flows
 
     def update(self, block: np.ndarray) -> None:
-        self.clipped += _measure(block, self._memory, self._power)
+        _measure(block, self._memory, self._power)
 
     @property
     def decibels(self) -> tuple[float, ...]:
@@ -41,10 +39,7 @@ class Meter:
 
 
 @brief_kernel
-def _measure(block: np.ndarray, memory: int, power: np.ndarray) -> int:
-    samples, clipped = block.reshape(-1), 0
-    for i in range(len(samples)):
-        clipped += np.float32(_FULL_SCALE) <= abs(samples[i]) <= np.float32(1)  # floats beyond are whole
+def _measure(block: np.ndarray, memory: int, power: np.ndarray) -> None:
     first = max(0, len(block) - memory)
     kept = math.exp(-len(block) / memory)
     for channel in range(len(power)):
@@ -53,4 +48,3 @@ def _measure(block: np.ndarray, memory: int, power: np.ndarray) -> int:
             total += block[frame, channel] ** 2
         mean = total / (len(block) - first)
         power[channel] = kept * power[channel] + (1 - kept) * (mean if mean < 1e30 else 0.0) + 1e-30
-    return clipped

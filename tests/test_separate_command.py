@@ -110,7 +110,7 @@ def test_a_panned_mono_recording_is_refused_and_clipping_is_reported(scenes):
         separate_file(Job(Files((Path("panned.wav"),), Path("out.wav")), "sobi"))
     soundfile.write("loud.wav", np.clip(3 * scenes["a"].mix, -1, 1), RATE)
     result = separate_file(Job(Files((Path("loud.wav"),), Path("out.wav")), "block-likelihood"))
-    assert any("full scale" in line for line in result.warnings)
+    assert any("input samples are clipped" in line for line in result.warnings)
 
 
 def test_standard_input_is_not_replaced(scenes):

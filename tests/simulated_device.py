@@ -3,6 +3,7 @@
 import ctypes
 from functools import cache
 
+from rtbss.audio.header import LATENCY
 from rtbss.audio.host.callback import assemble
 from rtbss.audio.link import Stream
 from rtbss.audio.ring import Ring, callback_code
@@ -35,6 +36,8 @@ class SimulatedLink:
         self.name, self._found = device.name, (device, layout := plan(device))
         size = Ring.size(round(layout.ring_s * layout.samplerate), len(layout.columns))
         self.stream = Stream(Ring(bytearray(size), layout.columns, layout.width), layout.samplerate)
+        if kind == "output":
+            self.stream.ring.header[LATENCY] = layout.latency * layout.samplerate
         self.callback = callback_for(kind, self.stream.ring)
 
     def find(self):

@@ -128,11 +128,11 @@ def wrong_frames(capture):
     """How many captured frames differ from the speech that was played, bit for bit."""
     with soundfile.SoundFile(capture) as file:
         file.seek(SETTLE_S * RATE)
-        position = np.flatnonzero((speech() == file.read(1, "float32")).all(axis=1))[0] + 1
+        position = np.flatnonzero((speech() == file.read(1, "float32")[:, :4]).all(axis=1))[0] + 1
         wrong = 0
         for block in file.blocks(RATE, dtype="float32"):
             played = speech().take(np.arange(position, position + len(block)), axis=0, mode="wrap")
-            wrong, position = wrong + np.count_nonzero((block != played).any(axis=1)), position + len(block)
+            wrong, position = wrong + np.count_nonzero((block[:, :4] != played).any(axis=1)), position + len(block)
     return wrong
 
 
@@ -143,9 +143,10 @@ def delay(kind, options):
         plain = (sys.executable, "-c", PASS_THROUGH)
         plain_delays, plain_gaps, _ = observe(server, options.seconds / 10, *names, command=plain)
     with room(kind) as (server, _):
-        delays, gaps, log = observe(server, options.seconds / 10, *live("mic4"))
+        arguments = live("mic4", "--method", options.method, "--sources", 2)
+        delays, gaps, log = observe(server, options.seconds / 10, *arguments)
     plain_ms = np.median(plain_delays)
-    with create(channels=4, samplerate=RATE) as separator:
+    with create(options.method, channels=4, samplerate=RATE) as separator:
         allowed = plain_ms + 1000 * separator.latency / RATE + 12
     yield f"median delay in ms (pass-through: {plain_ms:.1f})", np.median(delays), allowed
     yield "least delay in ms", delays.min(), None
@@ -288,6 +289,7 @@ def main():
     parser.add_argument(
         "--seconds", type=float, default=600, help="delay, pipewire, equal and each buffer get a tenth"
     )
+    parser.add_argument("--method", default="room", help="for delay and pipewire")
     parser.add_argument("--unplugs", type=int, default=20)
     parser.add_argument("--together", action="store_true", help="run the parts side by side")
     options = parser.parse_args()

@@ -12,7 +12,7 @@ class Cushion:
     def __init__(self, least_s: float) -> None:
         self.size_s = self._least_s = least_s
         self._calm_s = _SHORTEST_CALM_S
-        self._waited_s = self._worst_s = 0.0
+        self._waited_s = self._worst_s = self._just_now_s = 0.0
         self._was_dry = self._shrunk = False
 
     def update(self, lateness_s: float, block_s: float, dry: bool) -> float:
@@ -22,8 +22,11 @@ class Cushion:
             return self.size_s  # no buffer that anyone would accept covers a long stall
         self._waited_s += block_s
         self._worst_s = max(self._worst_s, lateness_s)
+        self._just_now_s = max(
+            self._just_now_s - block_s, lateness_s
+        )  # a server tells of a dropout afterwards
         if began:
-            self._grow(max(lateness_s, self.size_s))
+            self._grow(max(self._just_now_s, _WORTH_CHANGING * self.size_s / _HEADROOM))
         elif self.size_s > self._least_s and self._cover(lateness_s) > _WORTH_CHANGING * self.size_s:
             self._grow(lateness_s)
         elif self._waited_s > self._calm_s:

@@ -47,12 +47,11 @@ class Steering:
 
     def retarget(self, target_s: float, at_once: bool = False) -> float:
         """Glide to another target. If `at_once`, gives the seconds to insert instead."""
-        step, self.target_s = target_s - self.target_s, target_s
-        self._margins, self._span_s = [], 0.0
-        self._to_glide_s += step
-        if not at_once:
-            return 0.0
-        step, self._to_glide_s = self._to_glide_s, 0.0
+        self._margins = [margin + target_s - self.target_s for margin in self._margins]
+        self._to_glide_s += target_s - self.target_s
+        self.target_s = target_s
+        step = max(0.0, self._to_glide_s) if at_once else 0.0
+        self._to_glide_s -= step
         self.margin_s += step
         return step
 
@@ -105,6 +104,7 @@ class Bridge:
 
     def __init__(self, ring: Ring, source_rate: int, samplerate: int, target_s: float) -> None:
         self.steering = Steering(target_s)
+        self.lag_s = RESAMPLER_FRAMES / min(source_rate, samplerate)
         self._ring, self._samplerate, self._nominal = ring, samplerate, samplerate / source_rate
         self._resampler = libsamplerate.Resampler("sinc_medium", ring.width)
         self._skip = 0

@@ -179,7 +179,9 @@ class Link:
                 stream.ring[self._counter],
                 still + 1 if stream.ring[self._counter] == position else 0,
             )
-            if still == _FROZEN_TICKS:
+            # An idle PulseAudio device may sleep for two seconds before it notices a new stream.
+            starting = position < _TICK_S * stream.samplerate
+            if still >= (_FIRST_FRAME_S / _TICK_S if starting else _FROZEN_TICKS):
                 return "it is frozen"
         return None
 

@@ -8,14 +8,15 @@ import numpy as np
 from rtbss.audio.base import Output, choose_channels
 from rtbss.audio.cushion import Cushion
 from rtbss.audio.devices import Device
-from rtbss.audio.drift import RESAMPLER_FRAMES, Bridge
+from rtbss.audio.drift import Bridge
 from rtbss.audio.header import GAPS, MISSED, PERIOD, UNDERFLOWS
 from rtbss.audio.link import Layout, Link, Stream
 from rtbss.audio.ring import callback_code
 from rtbss.errors import RtbssError
 from rtbss.jit import brief_kernel
 
-_SPARE_S = 0.007
+_BUFFER_S = 0.018  # the driver's and ours together
+_SPARE_S = 0.005
 _DRIVER_S = 0.015  # PortAudio's own buffer cannot grow while it runs
 _RING_S = 4
 _SETTLE_S = 0.05
@@ -78,8 +79,7 @@ class DeviceOutput(Output):
     def delay(self) -> float:  # type: ignore[override]
         if not (stream := self._stream):
             return 0.0
-        resampling = RESAMPLER_FRAMES / min(self._source_rate, stream.samplerate)
-        return resampling + max(0.0, self._bridge.steering.margin_s) + stream.latency
+        return self._bridge.lag_s + max(0.0, self._bridge.steering.margin_s) + stream.latency
 
     def open(self) -> None:
         self._link.start(self._wait)
@@ -115,12 +115,12 @@ class DeviceOutput(Output):
         self._dropouts, self._dropped, self._stream = self.dropouts, self.dropped, None
         if not stream:
             return
-        least_s = _SPARE_S + stream.ring[PERIOD] / stream.samplerate  # a device may take a lot at a time
-        if self._buffer_s:
-            least_s = max(self._buffer_s / 2, self._buffer_s - stream.latency)
+        # By default, leave room for a device that takes a lot at a time.
+        needed_s = self._buffer_s / 2 or _SPARE_S + stream.ring[PERIOD] / stream.samplerate
+        least_s = max(needed_s, (self._buffer_s or _BUFFER_S) - stream.latency)
         self._cushion = Cushion(least_s)
         self._bridge = Bridge(stream.ring, self._source_rate, stream.samplerate, least_s)
-        self._bridge.shift(least_s - self._bridge.margin_s)
+        self._bridge.shift(least_s + self._bridge.lag_s - self._bridge.margin_s)
         self._stream, self._underflows, self._away = stream, stream.ring[UNDERFLOWS], False
 
     def _steer(self, stream: Stream, block_s: float) -> None:
@@ -128,7 +128,7 @@ class DeviceOutput(Output):
         starved = ring.fill < 0  # there is a gap now, which the callback counts, and which may as well grow
         underflows, self._underflows = ring[UNDERFLOWS] - self._underflows, ring[UNDERFLOWS]
         size_s = self._cushion.update(abs(margin_s - steering.margin_s), block_s, starved or underflows > 0)
-        if size_s != steering.target_s:
+        if size_s != steering.target_s or starved:
             self._bridge.shift(steering.retarget(size_s, at_once=starved))
         if jump_s := steering.update(self._bridge.margin_s, block_s):
             if jump_s < 0 or not starved:

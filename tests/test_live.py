@@ -51,7 +51,10 @@ def sounding(server, device, path):
 
 def test_devices_are_listed_and_never_guessed(pulse):
     pulse.alias("ReSpeaker 4 Mic Array", "mic4")
+    with (pulse.folder / "asound.conf").open("a") as config:
+        config.write("pcm.unserved { type null }\n")
     listing = rtbss("devices", env=pulse.env).stdout
+    assert re.search(r"unserved +any channels", listing)
     assert re.search(r"mic8 +8 channels +48000 Hz", listing) and re.search(r"spk +2 channels", listing)
     assert "no raw channels: flash its 6-channel firmware" in listing
     assert "6-channel firmware" in refusal("live", *DELAY, env=pulse.env)
@@ -177,7 +180,7 @@ def test_a_recording_survives_kill_9_and_no_process_is_left(pulse):
 
 
 def test_jack_overruns_are_reported_and_its_crash_is_survived(jack):
-    with spawn("live", "-i", "system", *DELAY, "-o", "out.wav", env=jack.env) as command:
+    with spawn("live", "-i", "system", *DELAY, "-p", "system", "-o", "out.wav", env=jack.env) as command:
         command.expect("only digital silence")
         reports = command.log.count("of input was lost")
         jack.freeze()
@@ -186,9 +189,9 @@ def test_jack_overruns_are_reported_and_its_crash_is_survived(jack):
         lost = float(command.expect("of input was lost", reports + 1).split()[1])
         assert 450 < lost < 3000
         jack.crash()
-        command.expect("lost system")
+        command.expect("lost system", 2)
         jack.revive()
-        command.expect("system is back")
+        command.expect("system is back", 2)
         assert command.finish(signal.SIGINT) == 0
 
 

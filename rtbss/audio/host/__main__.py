@@ -36,18 +36,14 @@ class Actions:
         return self._portaudio.devices()
 
     def behind(self, index: int, kind: str) -> list[dict[str, Any]] | None:
-        """The server's device that an ALSA name leads to: one, or none if it will not say. Or no server."""
+        """The server's device behind an ALSA name: empty if it will not say, and None if no server is."""
         with self._portaudio.probe(index, kind) as served:
-            if not served:
-                return None
             with suppress(OSError), Server() as server:
-                for _ in range(_LINK_LOOKS):  # PipeWire links a stream a moment after it opens
-                    if (used := server.device_in_use(kind)) is not None:
-                        return [
-                            each for each in server.devices() if (each["kind"], each["index"]) == (kind, used)
-                        ]
+                for _ in range(_LINK_LOOKS if served else 1):  # PipeWire links a stream after it opens
+                    if (used := (kind, server.device_in_use(kind)))[1] is not None:
+                        return [each for each in server.devices() if (each["kind"], each["index"]) == used]
                     time.sleep(_LOOK_EVERY_S)
-            return []
+            return [] if served else None
 
     def open(
         self, callback: list[str], kind: str, index: int, address: str | None, layout: dict[str, Any]

@@ -132,6 +132,9 @@ def test_people_appear_and_are_followed_from_output_to_output(visit, rig):
     rig.engine.switch(people := People(3, RATE))
     page = visit(rig.server.link, ears=True)
     expect(page.locator("#nobody")).to_be_visible()
+    rig.ask("/api/mute", {})
+    page.get_by_role("button", name="Unmute everyone").click()
+    expect(page.locator("#silenced")).to_be_hidden()
     people.seat([1])
     listen(page, "Talker 0").click()
     for outputs, wanted in [([1], [0, 1]), ([None, 0, 1], [0, 0]), ([0, None, 1], [1, 0])]:
@@ -151,8 +154,7 @@ def test_people_appear_and_are_followed_from_output_to_output(visit, rig):
     page.get_by_role("button", name="Reset").click()
     expect(page.locator("#state")).to_have_text("Silenced")
     expect(page.locator(".turn span").first).to_have_text("An earlier talker")
-    page.get_by_role("button", name="Unmute everyone").click()
-    expect(page.locator("#silenced")).to_be_hidden()
+    expect(page.locator("#silenced")).to_contain_text("was reset")
 
 
 def test_the_controls_act_and_names_stay_text(visit, rig):

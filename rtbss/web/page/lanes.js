@@ -23,8 +23,8 @@ export class Lanes {
     container.replaceChildren();
   }
 
-  show({ talkers, silenced }, { flowing, connected }) {
-    const isSilent = silenced || talkers.some(({ muted }) => muted);
+  show({ talkers, everyone_muted }, { flowing, connected }) {
+    const isSilent = everyone_muted || talkers.some(({ muted }) => muted);
     const mixture = { id: MIXTURE, name: "Mixture", doing: isSilent ? "Silenced by a mute" : "One bare microphone" };
     const canvases = new Map();
     if (!flowing) this.#levels.clear();

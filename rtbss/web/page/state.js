@@ -10,7 +10,9 @@ const RESTING = ["starting", "ready", "ended"];
 const counters = new Map();
 
 export function showState(status) {
-  const { state, input, waiting_for, silenced } = status;
+  const { state, input, waiting_for, everyone_muted, talkers } = status;
+  const isAllMuted = everyone_muted && talkers.every(({ muted }) => muted);
+  const silenced = status.silenced ?? (isAllMuted ? "Everyone is muted." : null);
   const found = status.samplerate ? troubles(status) : [];
   const notices = found.map(([, cause]) => capital(cause));
   if (state === "waiting for device") notices.unshift(`Waiting for ${input}: ${waiting_for ?? "it has gone"}`);
@@ -47,7 +49,7 @@ function troubles(status) {
     advice && ["needs attention", advice],
     lately("clipped_samples") && ["clipping", "The input is clipping: lower the microphones’ gain"],
     lately("lost_frames") && ["losing input", "Some input was lost, and is silence in every output"],
-    lately("dropouts") && ["dropouts", "An output had a gap: it, or this machine, is not keeping up"],
+    lately("dropouts") && outputs.every(({ connected }) => connected) && ["dropouts", "An output had a gap: it, or this machine, is not keeping up"],
     lately("learner_restarts") && ["relearning", "The learner failed, and has begun again: the log says why"],
     state === "running" && load > HEAVY_LOAD && ["overloaded", "Separating takes nearly all the time there is: use fewer channels or a lower rate"],
     ...microphones.map(({ channel, fault }) => fault && ["faulty mic", `Mic ${channel}: ${fault}`]),

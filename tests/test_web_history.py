@@ -23,8 +23,8 @@ def test_a_turn_ends_with_the_audio_and_is_not_a_later_generations():
         (8, "running", [], 1),
     )
     assert stretches(history, 10) == [
-        *((None, -10, -7, True), (1, -9, -7, True), (None, -5, -4, True), (1, -5, -4, True)),
-        *((None, -4, 0, False), (1, -4, -2, False)),
+        *((None, -10, -7, False), (1, -9, -7, True)),
+        *((None, -5, 0, False), (1, -5, -4, True), (1, -4, -2, False)),
     ]
 
 

@@ -197,8 +197,9 @@ def test_twelve_people_fit_a_phone_in_light_and_dark(visit, rig):
     assert len(boxes) == 12 and all(overlap(box, compass) > 0.95 for box in boxes)
     assert not any(overlap(*pair) for pair in itertools.combinations(boxes, 2))
     people.seat([0, 1, *[None] * 10], [320, *directions[1:]])
-    lengths = "trails => trails.map((trail) => Math.round(trail.getTotalLength()))"
-    assert wait_until(lambda: [n for n in page.locator(".trail").evaluate_all(lengths) if n]) == [49]
+    radius = float(page.locator(".bearing circle").nth(7).get_attribute("cx"))
+    degrees = f"trails => trails.map((trail) => Math.round(trail.getTotalLength() / {-radius} * 57.3))"
+    assert wait_until(lambda: [n for n in page.locator(".trail").evaluate_all(degrees) if n]) == [40]
 
     page.get_by_role("button", name="Reset").tap()
     expect(page.locator("#toast")).to_be_in_viewport()

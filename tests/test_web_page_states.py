@@ -14,6 +14,7 @@ from stand_ins import Collector
 from web_rig import MIXING, RATE, TONES_HZ, People, Rig, Unmix, listen, sounding, tones
 
 from rtbss.lab.voices import voices
+from rtbss.separators.registry import find
 from rtbss.settings import parse
 from rtbss.web import Server
 from rtbss.web.client import Client
@@ -122,7 +123,7 @@ def test_a_method_is_described_before_it_is_taken_and_the_page_goes_on_meanwhile
     monkeypatch.setattr(
         rig.engine, "switch", lambda *given, **named: ready.wait(60) and switch(*given, **named)
     )
-    monkeypatch.setattr("rtbss.separators.instantaneous.Instantaneous.advice", lambda _: "Use room")
+    monkeypatch.setattr(find("newton"), "advice", lambda _: "Use room")
     page = visit(rig.server.link)
     expect(page.locator("option:checked")).to_have_text("room: voices in a room")
     page.get_by_label("Method").press("ArrowUp")

@@ -34,7 +34,8 @@ class History:
             self._open = {}
             return
         if status["generation"] != self._generation:
-            self._generation, self._open = status["generation"], {}
+            self._generation = status["generation"]
+            self._open = {who: stretch for who, stretch in self._open.items() if who is None}
         self._stretches = [stretch for stretch in self._stretches if stretch.end > now - SPAN_S]
         going = [None, *(talker["id"] for talker in status["talkers"] if talker["active"])]
         begun = {who: _Stretch(who, now, now, self._generation) for who in going if who not in self._open}
@@ -48,7 +49,7 @@ class History:
                 "talker": each.talker,
                 "start": round(each.start - now, 2),
                 "end": 0 if self._open.get(each.talker) is each else round(each.end - now, 2),
-                "former": each.generation != self._generation,
+                "former": each.talker is not None and each.generation != self._generation,
             }
             for each in self._stretches
         ]

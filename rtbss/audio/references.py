@@ -37,7 +37,9 @@ class Referenced(Input):
         microphones: Sequence[int],
         references: Sequence[int],
         other: Reference | None = None,
+        lead_s: float = 0.0,
     ) -> None:
+        """`lead_s` puts `other` ahead of the microphones, which then come that much later."""
         self._source, self._other = source, other
         self._columns = [list(source.chosen).index(channel) for channel in (*microphones, *references)]
         self.name, self.samplerate, self.frames = source.name, source.samplerate, source.frames
@@ -46,7 +48,7 @@ class Referenced(Input):
         self.references = len(references) + (other.channels if other else 0)
         self.paths = source.paths + (other.paths if isinstance(other, ReferenceFile) else ())
         self._held = np.empty((0, len(self._columns)), np.float32)
-        self._early = other.lag if other else 0
+        self._early = other.lag + round(lead_s * self.samplerate) if other else 0
 
     @property
     def can_wait(self) -> bool:

@@ -54,7 +54,7 @@ class _Review:
             name, available = f"a {array.title}", array.channel_count
         elif settings.file:
             name, available = "the recording", self._file_channels(settings.file)
-        self._references = int(bool(reference and reference.channels != ()))
+        self._references = int(settings.names_reference)
         if reference and reference.file:
             self.claim(("input", "reference", "file"), reference.file)
             with self._at(("input", "reference", "file")):

@@ -12,6 +12,8 @@ from rtbss.settings.model import InputSettings, ReferenceSettings, Settings
 
 log = logging.getLogger(__name__)
 
+_LEAD_S = 0.005  # two devices line up only roughly, and a reference must never follow its echo
+
 Wait = Callable[[str], bool]
 """Told why a device is absent; says whether to keep looking."""
 Places = tuple[tuple[float, ...] | None, ...]
@@ -33,7 +35,8 @@ def open_input(settings: Settings, wait: Wait | None = None) -> Input:
             return _open_stream(wanted, wanted.channels)
         other = _open_reference(reference, source.samplerate, wait is not None) if reference else None
         undo.pop_all()
-    return source if wanted.device and not other else Referenced(source, *channels, other)
+    lead_s = _LEAD_S if reference and reference.device else 0.0
+    return source if wanted.device and not other else Referenced(source, *channels, other, lead_s)
 
 
 def preset_of(settings: Settings) -> arrays.KnownArray | None:
@@ -77,6 +80,7 @@ def _open_stream(wanted: InputSettings, channels: Sequence[int] | None) -> Input
             block_frames=wanted.block_frames,
             realtime=wanted.realtime,
             loop=wanted.loop,
+            allow_copies=wanted.names_reference,
         )
     assert wanted.samplerate and wanted.channel_count
     return PipeInput(wanted.samplerate, wanted.channel_count, wanted.format, channels)

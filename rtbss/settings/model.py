@@ -87,9 +87,13 @@ class InputSettings(Choice):
         return () if reference.device or reference.file else reference.channels
 
     @property
+    def names_reference(self) -> bool:
+        return self.reference is not None and self.reference.channels != ()
+
+    @property
     def hears_loudspeakers(self) -> bool:
         """Whether what rtbss plays is a reference."""
-        return not self.file and not (self.reference and self.reference.channels == ())
+        return not self.file and (not self.reference or self.names_reference)
 
 
 class SeparatorSettings(Section):

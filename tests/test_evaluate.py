@@ -1,14 +1,16 @@
 import json
+from itertools import permutations
 
 import numpy as np
 import pytest
 import soundfile
 from helpers import refusal, rtbss
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from rtbss import RtbssError
 from rtbss.audio.reading import FileInput
+from rtbss.lab.diarization import read_rttm, score_turns, turns_of
 from rtbss.lab.evaluate import evaluate, improvement
 from rtbss.lab.scene import Scene
 from rtbss.lab.tracks import Slices
@@ -40,6 +42,56 @@ def test_improvement_pairs_each_source_with_its_best_output():
     np.testing.assert_allclose(gains, [26, 34], atol=0.2)
 
 
+@settings(max_examples=8)
+@given(st.integers(-7000, 7000), st.booleans())
+def test_a_result_that_is_merely_delayed_is_noticed_and_scored_as_aligned(delay, longer):
+    truth = noises(4, 2)
+    talkers = np.pad(truth @ [[0.1, 1], [1, 0.1]], ((max(delay, 0), max(-delay, 0)), (0, 0)))[
+        max(-delay, 0) :
+    ]
+    found = evaluate(
+        truth, talkers if longer else talkers[: len(truth)], truth.sum(1, keepdims=True), RATE, window_s=4
+    )
+    assert found.delay_s == delay / RATE and found.outputs == [1, 0]
+    np.testing.assert_allclose(found.overall.output[:, 0], 20, atol=0.3)
+
+
+turns = st.lists(st.tuples(st.integers(0, 80), st.integers(3, 30), st.integers(0, 2)), max_size=6)
+
+
+@given(turns.filter(len), turns)
+def test_the_turn_error_is_that_of_the_best_pairing_counted_tick_by_tick(true, found):
+    def ticks(turns):  # quarters of a second
+        return [{who for start, length, who in turns if start <= t < start + length} for t in range(111)]
+
+    edges = {edge for start, length, _ in true for edge in (start, start + length)}
+    scored = [
+        pair for t, pair in enumerate(zip(ticks(true), ticks(found), strict=True)) if not {t, t + 1} & edges
+    ]
+    total = sum(len(wanted) for wanted, _ in scored)
+    assume(total)
+    errors = min(
+        sum(max(len(wanted), len(got)) - len(wanted & {names[who] for who in got}) for wanted, got in scored)
+        for names in permutations(range(3))
+    )
+    scores = score_turns(*([(s / 4, (s + n) / 4, who) for s, n, who in each] for each in (true, found)))
+    assert scores.error == pytest.approx(errors / total)
+
+
+def test_true_turns_are_read_from_clean_sources():
+    sources = noises(30, 2) * [1, 0.01]
+    for source, start, end in (0, 2, 2.2), (0, 5, 30), (1, 0, 11), (1, 12, 13):
+        sources[round(start * RATE) : round(end * RATE), source] *= 1e-3
+    np.testing.assert_allclose(turns_of(sources, RATE), [(0, 5, 0), (11, 12, 1), (13, 30, 1)], atol=0.011)
+
+
+@pytest.mark.parametrize("line", ["SPEAKER a 1 0", "SPEAKER a 1 nan 1 - - b", "SPEAKER b 1 0 1 - - b"])
+def test_a_bad_rttm_is_refused(tmp_path, line):
+    (tmp_path / "a.rttm").write_text(f";; a comment\nSPEAKER a 1 0 1 <NA> <NA> b\n{line}\n")
+    with pytest.raises(RtbssError, match=r"line 3|2 recordings"):
+        read_rttm(tmp_path / "a.rttm")
+
+
 def test_a_swap_shows_over_time_and_a_silent_source_has_no_score():
     truth = noises(8, 2)
     truth[: 2 * RATE, 1] = 0
@@ -54,7 +106,7 @@ def test_a_swap_shows_over_time_and_a_silent_source_has_no_score():
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda truth: (truth, truth[1:]), "equally long"),
+        (lambda truth: (truth, truth[:-1]), "equally long"),
         (lambda truth: (truth, truth[:, :1]), "--sources 2"),
         (lambda truth: (truth, truth * np.nan), "NaN"),
         (lambda truth: (truth * [1, 0], truth), "source 1 is silent"),
@@ -98,3 +150,23 @@ def test_the_command_prints_json_and_tables(scene):
     assert list(map(float, mean.split()[1:])) == pytest.approx([20] * 6, abs=0.5)
     assert table.count("silent") == 3
     assert "--scene" in refusal(*arguments, cwd=scene)
+
+
+def test_the_command_compares_results_with_their_turns(scene):
+    truth = soundfile.read(scene / "truth.wav")[0]
+    for name, leak, delay in ("good", 0.01, 0), ("late", 0.1, 64):
+        talkers = np.pad(truth @ [[1, leak], [leak, 1]], ((delay, 0), (0, 0)))
+        soundfile.write(scene / f"{name}.wav", talkers, RATE, "FLOAT")
+    (scene / "late.rttm").write_text("SPEAKER x 1 0 6 <NA> <NA> Ada <NA> <NA>\n")
+    arguments = ("evaluate", "good.wav", "late.wav", "late.rttm", "--scene", ".")
+    done = rtbss(*arguments, "--json", cwd=scene)
+    good, late = json.loads(done.stdout)
+    assert "late.wav is 8 ms late" in done.stderr and (good["delay_ms"], late["delay_ms"]) == (0, 8)
+    assert np.mean(good["overall"]["si_sdr"]) == pytest.approx(40, abs=0.3) and "turns" not in good
+    assert late["turns"]["missed"] == pytest.approx(3.5 / 8.5, abs=0.01) and late["turns"]["people"] == 1
+    rows = [line.split()[:2] for line in rtbss(*arguments, cwd=scene).stdout.splitlines() if ".wav" in line]
+    assert [(name, round(float(figure))) for name, figure in rows] == [
+        ("good.wav", 40),
+        ("late.wav", 20),
+        ("late.wav", 41),
+    ]

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "rig"))
 import papers_experiments as lab
 
 TABLE_1 = {  # δf: the paper's SOBI and TFS

@@ -1,27 +1,26 @@
 """`rtbss evaluate`: scores against true sources."""
 
 import json
-import math
-from collections.abc import Iterator
+import logging
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from rtbss.cli import flags
 from rtbss.errors import RtbssError
 
-if TYPE_CHECKING:
-    from rtbss.lab.evaluate import Evaluation, Scores
-
-_TITLES = ("SI-SDR", "SDR", "SIR")
+log = logging.getLogger(__name__)
 
 
 def evaluate(
     result: Annotated[
         list[Path],
-        typer.Argument(metavar="RESULT...", help="The separated audio: one file, or one per talker."),
+        typer.Argument(
+            metavar="RESULT...",
+            help="Files to compare, or one mono file per talker. An .rttm has its turns scored.",
+        ),
     ],
     scene: Annotated[
         Path | None,
@@ -36,6 +35,10 @@ def evaluate(
     mix: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The recording that was separated.")
     ] = None,
+    turns: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The true turns, as RTTM. Default: whenever a true source sounds."),
+    ] = None,
     channels: flags.Channels = None,
     start: Annotated[
         float, typer.Option("--from", metavar="SECONDS", help="Leave the opening out of the overall scores.")
@@ -46,65 +49,61 @@ def evaluate(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
 ) -> None:
-    """Score a result against the true sources: SI-SDR, SDR and SIR."""
+    """Score results against the true sources: SI-SDR, SDR, SIR, and who spoke when."""
     from rtbss.audio.reading import FileInput
+    from rtbss.cli.score_tables import Result, document, tables
+    from rtbss.lab.diarization import read_rttm, score_turns, turns_of
     from rtbss.lab.evaluate import evaluate
     from rtbss.lab.scene import MIX, TRUTH
     from rtbss.lab.tracks import Slices
 
     if scene:
         truth, mix = truth or [scene / TRUTH], mix or scene / MIX
-    if not (truth and mix):
+    timed = [path for path in result if path.suffix.lower() == ".rttm"]
+    sounds = [path for path in result if path not in timed]
+    if sounds and not (truth and mix):
         raise RtbssError("scoring needs the true sources and the mixture: give --scene, or --truth and --mix")
+    if timed and not (truth or turns):
+        raise RtbssError("scoring turns needs the true ones: give --turns, --scene or --truth")
+    results: dict[Path, Result] = {}
     with ExitStack() as closing:
-        wanted, got = (closing.enter_context(FileInput(paths)) for paths in (truth, result))
-        heard = closing.enter_context(FileInput(mix, flags.numbers(channels)))
-        for other in (wanted, got):
-            if other.samplerate != heard.samplerate:
-                raise RtbssError(
-                    f"{other.name} is at {other.samplerate} Hz and {heard.name} at {heard.samplerate} Hz: "
-                    "resample them to one rate"
-                )
-        found = evaluate(Slices(wanted), Slices(got), Slices(heard), heard.samplerate, start, window)
-    typer.echo(json.dumps(_document(found), indent=2) if as_json else "\n".join(_tables(found)))
 
+        def opened(paths: Path | list[Path], picked: list[int] | None = None) -> FileInput:
+            return closing.enter_context(FileInput(paths, picked))
 
-def _document(found: "Evaluation") -> dict[str, Any]:
-    from rtbss.lab.evaluate import METRICS
-
-    def span(scores: "Scores") -> dict[str, Any]:
-        columns = {"": scores.output.T, "_improvement": scores.improvement.T}
-        return {"start_s": scores.start_s, "end_s": scores.end_s} | {
-            metric + ending: [None if math.isnan(score) else round(score, 2) for score in row]
-            for ending, table in columns.items()
-            for metric, row in zip(METRICS, table.tolist(), strict=True)
-        }
-
-    return {
-        "outputs": found.outputs,
-        "overall": span(found.overall),
-        "over_time": list(map(span, found.over_time)),
-    }
-
-
-def _tables(found: "Evaluation") -> Iterator[str]:
-    def row(label: str, *groups: str) -> str:
-        return f"{label:16}" + "    ".join(f"{group:>24}" for group in groups)
-
-    overall, titles = found.overall, "".join(f"{title:>8}" for title in _TITLES)
-    yield row(f"{overall.start_s:g} to {overall.end_s:g} s", "Improvement, dB", "Score, dB")
-    yield row("Source  Output", titles, titles)
-    for k, output in enumerate(found.outputs):
-        yield row(f"{k:<8}{output}", _cells(overall.improvement[k], "+"), _cells(overall.output[k]))
-    yield row("Mean", _cells(overall.improvement.mean(0), "+"), _cells(overall.output.mean(0)))
-    yield ""
-    yield row("Improvement, dB", *(f"Source {k}" for k in range(len(found.outputs))))
-    yield row("Seconds", *(titles for _ in found.outputs))
-    for span in found.over_time:
-        yield row(
-            f"{span.start_s:g} to {span.end_s:g}", *(_cells(scores, "+") for scores in span.improvement)
+        if sounds and truth and mix:
+            wanted, heard = opened(truth), opened(mix, flags.numbers(channels))
+            several = all(opened(path).channels >= max(2, wanted.channels) for path in sounds)
+            sources, microphones = Slices(wanted), Slices(heard)
+            for got in map(opened, sounds) if several else [opened(sounds)]:
+                for other in (wanted, got):
+                    if other.samplerate != heard.samplerate:
+                        raise RtbssError(
+                            f"{other.name} is at {other.samplerate} Hz and {heard.name} at "
+                            f"{heard.samplerate} Hz: resample them to one rate"
+                        )
+                try:
+                    found = evaluate(sources, Slices(got), microphones, heard.samplerate, start, window)
+                except RtbssError as error:
+                    raise RtbssError(f"{got.name}: {error}") from None
+                if found.delay_s:
+                    off = f"{abs(1000 * found.delay_s):.4g} ms {'late' if found.delay_s > 0 else 'early'}"
+                    log.warning("%s is %s, and is scored as if it were aligned", got.name, off)
+                results[got.paths[0]] = Result(got.name, found)
+        if timed:
+            if turns:
+                true_turns = read_rttm(turns)
+            else:
+                wanted = opened(truth or [])
+                true_turns = turns_of(Slices(wanted), wanted.samplerate)
+            for path in timed:
+                its_audio = next((each for each in results if each.with_suffix(path.suffix) == path), path)
+                scores = score_turns(true_turns, read_rttm(path), start)
+                results.setdefault(its_audio, Result(str(path))).turns = scores
+    scored = list(results.values())
+    if as_json:
+        typer.echo(
+            json.dumps(document(scored[0]) if len(scored) == 1 else list(map(document, scored)), indent=2)
         )
-
-
-def _cells(scores: Any, sign: str = "") -> str:
-    return "".join(f"{'silent':>8}" if math.isnan(score) else f"{score:{sign}8.1f}" for score in scores)
+    else:
+        typer.echo("\n\n".join("\n".join(table) for table in tables(scored)))

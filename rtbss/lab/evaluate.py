@@ -10,11 +10,13 @@ from fast_bss_eval.numpy import square_cosine_metrics
 from scipy.optimize import linear_sum_assignment
 
 from rtbss.errors import RtbssError
+from rtbss.lab.delay import common_delay
 
 METRICS = ("si_sdr", "sdr", "sir")
 SHORTEST_S = 0.5  # any shorter, and BSS Eval's filters could explain noise as a talker
 _TAPS = 512
 _SEGMENT_S = 60  # bounds memory: a longer span sums the energies of its segments
+_EXCERPT = 1 << 19  # frames in which to look for a delay
 _SILENT = 1e-3  # of a source's mean power
 _TINY = 1e-10  # scores stay within ±100 dB
 
@@ -48,6 +50,22 @@ class Evaluation:
     """The output that carries each true source. It holds for all spans, so a swap shows as a loss."""
     overall: Scores
     over_time: list[Scores]
+    delay_s: float
+    """How late the result was found to be. The scores are without that delay."""
+
+
+@dataclass(frozen=True)
+class _Part:
+    audio: Audio
+    start: int
+    frames: int
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.frames, self.audio.shape[1]
+
+    def __getitem__(self, frames: slice, /) -> np.ndarray:
+        return self.audio[self.start + frames.start : self.start + frames.stop]
 
 
 def improvement(truth: np.ndarray, talkers: np.ndarray, mix: np.ndarray) -> np.ndarray:
@@ -64,7 +82,19 @@ def evaluate(
     start_s: float = 0,
     window_s: float | None = None,
 ) -> Evaluation:
-    """Score `talkers` from `start_s` on, and over time in windows (by default about ten) from the start."""
+    """Score `talkers` from `start_s` on, and over time in windows (by default about ten) from the start.
+
+    If all of `talkers` is late or early by up to a second, that is noticed and taken out.
+    """
+    if delay := _delay(truth, talkers, samplerate):
+        late, early = max(delay, 0), max(-delay, 0)
+        shared = min(talkers.shape[0] - late, truth.shape[0] - early)
+        if truth.shape[0] == mix.shape[0] and abs(talkers.shape[0] - truth.shape[0]) <= abs(delay):
+            talkers, truth, mix = (
+                _Part(talkers, late, shared),
+                _Part(truth, early, shared),
+                _Part(mix, early, shared),
+            )
     frames, sources = truth.shape
     _check(truth, talkers, mix, samplerate, start_s, window_s)
 
@@ -94,7 +124,21 @@ def evaluate(
     window = round((window_s or max(1, round(frames / samplerate / 10))) * samplerate)
     edges = [*range(0, frames - round(SHORTEST_S * samplerate) + 1, window), frames]
     over_time = [paired(*span, *measure(*span)) for span in pairwise(edges)]
-    return Evaluation(outputs.tolist(), paired(first, frames, overall, mean_power), over_time)
+    return Evaluation(
+        outputs.tolist(), paired(first, frames, overall, mean_power), over_time, delay / samplerate
+    )
+
+
+def _delay(truth: Audio, talkers: Audio, samplerate: int) -> int:
+    """From the last stretch with sound in it, where a streaming result is at its best."""
+    for end in range(min(truth.shape[0], talkers.shape[0]), 0, -_EXCERPT):
+        wanted, got = (
+            np.nan_to_num(audio[max(0, end - _EXCERPT) : end], posinf=0, neginf=0)
+            for audio in (truth, talkers)
+        )
+        if wanted.any():
+            return common_delay(wanted, got, samplerate)
+    return 0
 
 
 def _check(

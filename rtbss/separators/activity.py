@@ -53,7 +53,7 @@ class ActivityMeter:
 
     def conclude(self, latency: int) -> list[Turn]:
         """End the open turns."""
-        self._outputs[_HOLD] = 0
+        self._outputs[[_HOLD, _SUM, _LAST]] = 0
         now = self._steps * self.step + self._position
         return [self._end(talker, now, latency) for talker in list(self._since)]
 

@@ -253,6 +253,7 @@ class Separator(ABC):
             left -= len(separator.process(block[:left]))
             if not left:
                 break
+        separator.flush()
         separator._turns.clear()
         separator._intake.monitor.rewind()
         separator._top_s, separator.warns = separator._frames / separator.samplerate, True

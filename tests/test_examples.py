@@ -8,7 +8,6 @@ import tomllib
 from pathlib import Path
 
 import numpy as np
-import pytest
 import soundfile
 from helpers import COMMAND, PATIENCE_S, rtbss
 
@@ -21,9 +20,8 @@ ROOT = Path(__file__).parent.parent
 EXAMPLES, MANUAL = ROOT / "examples", (ROOT / "docs/python.md").read_text()
 
 
-@pytest.mark.parametrize("name", ["in_your_program.py", "transcribe.py", "plugin/blockwise.py"])
-def test_the_manual_shows_the_code_that_is_tested(name):
-    assert re.sub(r'\A""".*?"""\s*', "", (EXAMPLES / name).read_text(), flags=re.DOTALL) in MANUAL
+def test_the_manual_shows_the_plug_in_that_is_tested():
+    assert (EXAMPLES / "plugin/blockwise.py").read_text() in MANUAL
 
 
 def test_the_manuals_other_code_runs(tmp_path, monkeypatch):

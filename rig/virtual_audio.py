@@ -49,7 +49,8 @@ class Server:
         }
         # Debian's PortAudio 19.6 aborts at start-up unless some device is unusable.
         (self.folder / "asound.conf").write_text("pcm.unusable { type asym }\n")
-        (self.folder / "client.conf").write_text("autospawn = no\n")
+        # With shared memory, PulseAudio 16 can abort when a client leaves a float sink that is recorded.
+        (self.folder / "client.conf").write_text("autospawn = no\nenable-shm = no\n")
         self._servers, self._clients = [], []
 
     @classmethod

@@ -85,7 +85,7 @@ def test_talkers_reach_files_and_chosen_channels_of_two_devices(pulse):
     pulse.record("spk4", "spk4.f32")
     outputs = ("-p", "spk@3,0", "-p", "spk4@1:3,2:1", "--play-samplerate", 44_100, "-o", "out.wav")
     audio = tones([300, 500, 700, 900], 1) + noise(RATE, 4) / 64
-    with spawn("live", "-i", "mic4", *DELAY, *outputs, env=pulse.env) as command:
+    with spawn("live", "-i", "mic4", *DELAY, "--reference", "none", *outputs, env=pulse.env) as command:
         command.expect("listening")
         say(pulse, "mic4", audio)
         wait_until(lambda: holds("out.wav", audio[RATE // 4 :]))

@@ -132,7 +132,10 @@ def wrong_frames(capture):
         wrong = 0
         for block in file.blocks(RATE, dtype="float32"):
             played = speech().take(np.arange(position, position + len(block)), axis=0, mode="wrap")
-            wrong, position = wrong + np.count_nonzero((block[:, :4] != played).any(axis=1)), position + len(block)
+            wrong, position = (
+                wrong + np.count_nonzero((block[:, :4] != played).any(axis=1)),
+                position + len(block),
+            )
     return wrong
 
 

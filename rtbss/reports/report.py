@@ -14,7 +14,8 @@ from rtbss.audio.writing import explained
 from rtbss.reports.sound import Sound
 from rtbss.reports.spectrogram import TOP_HZ, Spectrograms
 from rtbss.reports.text_output import TextOutput
-from rtbss.separators.health import ChannelMonitor, make_finite
+from rtbss.separators.health import make_finite
+from rtbss.separators.intake import Intake
 
 _PAGE = Path(__file__).with_name("report.html")
 _COLOURS = Path(__file__).parents[1] / "web" / "page" / "colours.css"  # a person looks the same in both
@@ -48,7 +49,7 @@ class ReportOutput(TextOutput):
         self._title, self._samplerate, self._sources = title, samplerate, sources
         self._spectrograms = Spectrograms(samplerate, sources + 1)
         self._people: dict[tuple[int, int], _Person] = {}
-        self._monitor: ChannelMonitor | None = None
+        self._intake: Intake | None = None
         self._waiting: list[np.ndarray] = []
         self._frames = self._encoded = 0
 
@@ -72,7 +73,7 @@ class ReportOutput(TextOutput):
         audio = np.concatenate(self._waiting)
         self._waiting, self._encoded = [], self._frames
         make_finite(audio, audio)
-        microphone = self._first_working(np.ascontiguousarray(audio[:, self._sources :]))
+        microphone = self._first_working(audio[:, self._sources :])
         tracks = audio[:, [*range(self._sources), self._sources + microphone]]
         self._spectrograms.write(tracks)
         with explained(self.path):
@@ -80,11 +81,10 @@ class ReportOutput(TextOutput):
                 sound.write(track)
 
     def _first_working(self, microphones: np.ndarray) -> int:
-        self._monitor = self._monitor or ChannelMonitor(microphones.shape[1], self._samplerate)
-        while len(microphones):
-            microphones = microphones[len(self._monitor.admit(microphones)) :]
-            self._monitor.review(None)
-        return self._monitor.usable[0]
+        self._intake = self._intake or Intake(microphones.shape[1], 0, self._samplerate)
+        for _ in self._intake.pieces(microphones):  # only its verdicts are wanted
+            pass
+        return self._intake.monitor.usable[0]
 
     def _text(self) -> Iterator[str]:
         if self._waiting:

@@ -154,6 +154,8 @@ class Centred(Delay):
 def test_an_offset_is_removed_and_other_audio_is_untouched():
     mix = noise(3 * RATE)
     out = Centred(2, RATE, frames=0).process(np.vstack([mix + np.float32([0, 0.3]), 0 * mix]))
+    pieces = map(Centred(2, RATE, frames=0).process, np.array_split(mix + np.float32([0, 0.3]), 333))
+    assert np.array_equal(np.vstack(list(pieces)), out[: len(mix)])
     assert np.array_equal(out[: len(mix), 0], mix[:, 0]) and not out[len(mix) + 1 :].any()
     np.testing.assert_allclose(out[RATE // 2 : len(mix), 1], mix[RATE // 2 :, 1], atol=0.01)
 

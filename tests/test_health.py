@@ -84,6 +84,13 @@ def test_bursts_are_named_and_concealed(channels, count, seed):
     assert np.square(heard - mix).sum() < 0.001 * count * np.square(mix).sum()
 
 
+@pytest.mark.parametrize("start_s", [0, 0.1, 0.3, 0.6])
+def test_a_burst_at_the_very_start_does_not_let_later_ones_in(start_s):
+    mix = with_bursts(array(), [1], 9, 0)
+    mix[span(start_s, start_s + 0.008), 1] = noise(128, 0.5)
+    assert abs(listen(mix)[1][span(3)]).max() <= 2 * abs(array()).max()
+
+
 @pytest.mark.parametrize("channels", [2, 4])
 @pytest.mark.parametrize("channel", [0, 1])
 @pytest.mark.parametrize(

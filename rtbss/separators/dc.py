@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtbss.jit import brief_kernel
+from rtbss.jit import brief_kernel, step
 
 _HOP_S = 0.032
 _FEWEST_HOPS, _MEMORY_HOPS = 4, 100
@@ -14,7 +14,7 @@ class OffsetRemover:
     """Only an offset that persists is taken off. Other audio passes bit for bit, as it would no high-pass."""
 
     def __init__(self, channels: int, samplerate: int) -> None:
-        self._state = np.zeros((channels, 7))
+        self._state = np.zeros((7, channels))
         self._hop, self._position = round(_HOP_S * samplerate), 0
 
     def apply(self, block: np.ndarray) -> None:
@@ -24,20 +24,32 @@ class OffsetRemover:
 
 
 @brief_kernel
-def _remove(block: np.ndarray, states: np.ndarray, first: int, hop: int) -> None:
-    for channel in range(len(states)):
-        state, position = states[channel], first
-        for t in range(len(block)):
-            sample, position = block[t, channel], position + 1
-            state[_SUM] += sample
-            if (state[_FROM] or state[_TO]) and (sample or state[_LAST]):  # digital silence stays silent
-                block[t, channel] = sample - (state[_FROM] + (state[_TO] - state[_FROM]) * position / hop)
-            state[_LAST] = sample
-            if position == hop:
-                mean, state[_SUM], state[_FROM], position = state[_SUM] / hop, 0, state[_TO], 0
-                if mean:
-                    state[_HOPS] = min(state[_HOPS] + 1, _MEMORY_HOPS)
-                    state[_MEAN] += (mean - state[_MEAN]) / state[_HOPS]
-                    state[_SQUARE] += (mean * mean - state[_SQUARE]) / state[_HOPS]
-                steady = state[_HOPS] >= _FEWEST_HOPS and state[_MEAN] ** 2 > _STEADY * state[_SQUARE]
-                state[_TO] = state[_MEAN] if steady else 0.0
+def _remove(block: np.ndarray, state: np.ndarray, position: int, hop: int) -> None:
+    sums, done = state[_SUM], 0
+    while done < len(block):
+        part = block[done : done + hop - position]
+        for t in range(len(part)):
+            for c in range(len(sums)):
+                sums[c] += part[t, c]
+        for c in range(len(sums)):
+            start, change = state[_FROM, c], state[_TO, c] - state[_FROM, c]
+            before, state[_LAST, c] = state[_LAST, c], part[-1, c]
+            for t in range(len(part) if start or change else 0):
+                sample = part[t, c]
+                if sample or before:  # digital silence stays silent
+                    part[t, c] = sample - (start + change * (position + t + 1) / hop)
+                before = sample
+        done, position = done + len(part), (position + len(part)) % hop
+        for c in range(0 if position else len(sums)):
+            _estimate(state[:, c], hop)
+
+
+@step
+def _estimate(state: np.ndarray, hop: int) -> None:
+    mean, state[_SUM], state[_FROM] = state[_SUM] / hop, 0, state[_TO]
+    if mean:
+        state[_HOPS] = min(state[_HOPS] + 1, _MEMORY_HOPS)
+        state[_MEAN] += (mean - state[_MEAN]) / state[_HOPS]
+        state[_SQUARE] += (mean * mean - state[_SQUARE]) / state[_HOPS]
+    steady = state[_HOPS] >= _FEWEST_HOPS and state[_MEAN] ** 2 > _STEADY * state[_SQUARE]
+    state[_TO] = state[_MEAN] if steady else 0.0

@@ -19,6 +19,7 @@ PERIOD_S = 0.256
 _USUAL_FALL = 0.98  # per period of speech
 _BURST, _WAKE = 2.0, 200.0  # times the loudest speech's power; times the idle channel's own
 _NOTABLE_S = 0.004  # a clap may reach one microphone sooner than the rest, but not by this much
+_ENDLESS = 0.9  # of a period: a burst this long is a failure
 _REMEMBERED_PERIODS = 120
 _UNRELATED = 0.15  # a correlation
 _REASONS = {SILENT: "silent", NOISE: "only noise"}
@@ -48,6 +49,7 @@ class ChannelMonitor:
         self._screen, self._levels = Screen(channels, self._samplerate), Levels(channels)
         self._verdicts.of[:] = FINE
         self._filled, self._woke, self._replaced = 0, -1, 0
+        self._predictors: dict[tuple[int, ...], np.ndarray] = {}
         self._corrupt = np.zeros(channels, int)
         self._highest = np.zeros(channels)
         self._set_limits()
@@ -95,15 +97,19 @@ class ChannelMonitor:
         witnesses, united = verdicts.update(levels)
         if witnesses > 2 and self._late.periods_left:
             self._late.hear(levels.readings, levels.lively & (verdicts.of == FINE))
-        if (united or (not verdicts.loudest and levels.coherent.any())) and not self._replaced:
-            self._usual = _USUAL_FALL * self._usual + levels.covariance
+        self._predictors.clear()
+        whole = united or (not verdicts.loudest and levels.coherent.any())
+        if whole and not self._replaced and (power := levels.covariance.trace()):
+            self._usual = (
+                _USUAL_FALL * self._usual + levels.covariance / power
+            )  # a bang counts as a word does
         for channel, (was, now, frames) in enumerate(
             zip(before, verdicts.of.tolist(), burst_frames.tolist(), strict=True)
         ):
-            if frames > 0.9 * len(self._period):
+            if frames > _ENDLESS * len(self._period):
                 verdicts.of[channel], self._corrupt[channel] = NOISE, 0
-                levels.steps[channel] = 0  # they were the stand-in's
-                levels.covariance[channel, channel] = np.inf
+                # Its levels were the stand-in's: they must neither clear it nor wake it.
+                levels.steps[channel], levels.covariance[channel, channel] = 0, np.inf
                 self._replaced |= 1 << channel
             elif frames > _NOTABLE_S * self._samplerate:
                 self._corrupt[channel] = _REMEMBERED_PERIODS
@@ -140,9 +146,11 @@ class ChannelMonitor:
         """A copy of `frames` in which the channels among `bits` are predicted from the good ones."""
         bad = [c for c in range(len(self._usual)) if bits >> c & 1]
         good = [c for c in self.usable if c not in bad and self._verdicts.kinship[c] >= 0]
-        among = self._usual[np.ix_(good, good)]
-        weights = np.linalg.pinv(among, 1e-6, hermitian=True) @ self._usual[np.ix_(good, bad)]
+        if (weights := self._predictors.get((bits, *good))) is None:
+            inverse = np.linalg.pinv(self._usual[np.ix_(good, good)], 1e-6, hermitian=True)
+            weights = self._predictors[bits, *good] = inverse @ self._usual[np.ix_(good, bad)]
         repaired = frames.copy()
+        # A matrix product would round differently for different numbers of frames.
         repaired[:, bad] = sum(frames[:, [c]] * row for c, row in zip(good, weights, strict=True))
         return repaired
 
@@ -155,11 +163,10 @@ class ChannelMonitor:
             | {c: _REASONS[verdict] for c, verdict in enumerate(verdicts) if verdict != FINE}
         )
         faults = {c: "corrupted by bursts" for c, left in enumerate(self._corrupt.tolist()) if left} | useless
-        for channel in channels if names and faults != self.faults else ():
-            assert names
+        for channel, name in enumerate(names or ()):
             if channel in faults and faults[channel] != self.faults.get(channel):
-                log.warning("channel %d is %s", names[channel], faults[channel])
+                log.warning("channel %d is %s", name, faults[channel])
             elif channel in self.faults and channel not in faults:
-                log.info("channel %d works again", names[channel])
+                log.info("channel %d works again", name)
         self.faults = faults
         self.usable = [channel for channel in channels if channel not in useless] or [0]

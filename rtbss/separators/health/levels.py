@@ -10,6 +10,7 @@ WINDOW = 4 * STEPS
 _STEADY, _LIVELY = 2.0, 8.0  # mean level over lowest level
 _RESTLESS = 3.0  # upper quartile over lowest level, which neither a few bursts nor one jump can raise
 _COHERENT, _LASTING_FALL = 0.5, 0.98  # a correlation; per period
+_SPIKE = 5.0
 _DEPTH = 1e-4  # of the highest level: anything lower is just a pause
 
 
@@ -48,16 +49,37 @@ def _measure(
             readings[c, i] = period[i * stride, c] - period[(i - 1) * stride, c]
         for s in range(WINDOW - STEPS):
             steps[c, s] = steps[c, s + STEPS]
+        for s in range(STEPS):
+            steps[c, s - STEPS] = _mean_product(readings[c, s * size :], readings[c, s * size :], size)
+    sound = _level_spikes(steps[:, -STEPS:])
+    for c in range(len(readings)):
         for other in range(c + 1):
             lasting[c, other] *= _LASTING_FALL
             mean = 0.0
             for s in range(STEPS):
-                product = _mean_product(readings[c, s * size :], readings[other, s * size :], size)
+                product = sound[s] * _mean_product(readings[c, s * size :], readings[other, s * size :], size)
                 mean += product / STEPS
                 lasting[c, other] += abs(product)  # two talkers' opposite signs must not cancel
-                if other == c:
-                    steps[c, s - STEPS] = product
             covariance[c, other] = covariance[other, c] = mean
+
+
+@step
+def _level_spikes(steps: np.ndarray) -> np.ndarray:
+    """Level a step or two that stand out on one channel alone, and return 0 for them and 1 for the rest.
+
+    Otherwise a microphone with bursts from the start could never show that it belongs to the array.
+    """
+    sound, typical, ratios = np.ones(STEPS), np.zeros(STEPS), np.zeros(STEPS)
+    for s in range(STEPS):
+        typical[s] = ranked(steps[:, s], (len(steps) - 1) // 2)
+    for c in range(len(steps)):
+        for s in range(STEPS):
+            ratios[s] = steps[c, s] / typical[s] if typical[s] > 0 else 0.0
+        usual, level = ranked(ratios, STEPS - 3), ranked(steps[c], STEPS - 3)
+        for s in range(STEPS):
+            if ratios[s] > _SPIKE * usual > 0 and steps[c, s] > _SPIKE * level:
+                steps[c, s], sound[s] = usual * typical[s], 0
+    return sound
 
 
 @brief_kernel

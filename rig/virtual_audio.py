@@ -184,6 +184,10 @@ class Pulse(Server):
         options = ("--latency-msec=20", *self._raw(device))
         return self._client("parec", "-d", f"{device}.monitor", *options, stdout=stdout)
 
+    def keep_pipe_open(self):
+        """pipe4 takes audio only while someone listens."""
+        self._client("parec", "-d", "pipe4", stdout=subprocess.DEVNULL)
+
     def record(self, device, path):
         """Start recording what a device carries; `recorded` reads it. Gives the process."""
         with Path(path).open("wb") as file:

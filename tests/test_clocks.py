@@ -100,7 +100,8 @@ def play_with_stalls(output, seconds, stalls):
     for step in range(round(seconds / BLOCK_S)):
         played.append(output._link.callback(np.empty((BLOCK, 2), np.float32))[:, 0])
         if not any(0 <= step * BLOCK_S - start < length for start, length in stalls):
-            output.write(ramp(sent, (step + 1) * BLOCK - sent))
+            for start in range(sent, (step + 1) * BLOCK, BLOCK):  # the engine cuts a backlog into blocks
+                output.write(ramp(start, BLOCK))
             sent = (step + 1) * BLOCK
     return np.concatenate(played)
 
@@ -122,8 +123,11 @@ def test_after_one_dropout_the_same_stall_is_covered_and_later_the_delay_returns
 
 def test_a_stall_that_no_buffer_covers_adds_no_delay(simulate):
     simulate(playback, "output")
-    played = play_with_stalls(playback.DeviceOutput("card", RATE, 2), 5, [(2, 1)])
-    assert delay_ms(played, 4.9) == pytest.approx(delay_ms(played, 1.9), abs=1.5)
+    output = playback.DeviceOutput("card", RATE, 2)
+    played = play_with_stalls(output, 5, [(2, 1)])
+    assert output.dropouts == 1
+    for after_s in (3.1, 4.9):
+        assert delay_ms(played, after_s) == pytest.approx(delay_ms(played, 1.9), abs=1.5)
 
 
 def listen(clock, seconds, lost=(0, 0), held=(0, 0), ppm=0, flags=0):

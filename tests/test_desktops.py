@@ -210,3 +210,24 @@ def test_a_default_that_cannot_be_pinned_to_a_card_is_refused(desktop, monkeypat
     desktop.plug_microphone("card", auxiliary(4))
     monkeypatch.setenv("PULSE_SERVER", f"unix:{desktop.folder}/absent")
     assert "pipewire-pulse" in refusal("live", "-m", "delay")
+
+
+def test_a_late_host_is_a_dropout_that_grows_the_buffer(desktop):
+    desktop.plug_loudspeaker("spk", STEREO)
+    with DeviceOutput("spk", RATE, 2) as output:
+        began, sent, host = time.monotonic(), 0, output._link._host._process
+
+        def keep_up(seconds):
+            nonlocal sent
+            until = time.monotonic() + seconds
+            while time.monotonic() < until:
+                time.sleep(0.004)
+                sent += (frames := round((time.monotonic() - began) * RATE) - sent)
+                output.write(np.full((frames, 2), 0.1, np.float32))
+
+        keep_up(0.3)
+        dropouts = output.dropouts
+        host.send_signal(signal.SIGSTOP)
+        keep_up(0.15 + output.delay)
+        host.send_signal(signal.SIGCONT)
+        wait_until(lambda: keep_up(0.1) or (output.dropouts > dropouts and output.delay > 0.035), timeout=25)

@@ -196,6 +196,7 @@ def equal(options):
 def drift(ppm, options):
     with Pulse() as server:
         microphone = Timeline()
+        server.keep_pipe_open()
         talk_into(server.pipe.open("wb", buffering=0), RATE * (1 + ppm / 1e6), microphone)
         delays, gaps, log = observe(server, options.seconds, *live("pipe4"), microphone=microphone)
     yield (

@@ -30,15 +30,20 @@ class Steering:
         self._drift = self._to_glide_s = 0.0
         self._made_up_s = self._age_s = 0.0  # their quotient is the drift
         self._settled = False
+        self._halfway_s = target_s  # the next margin is above this if that block comes at twice the pace
         self._margins: list[float] = []
         self._errors: list[float] = []
         self._span_s = self._starved_s = 0.0
 
     def update(self, margin_s: float, block_s: float) -> float:
         """From what is still buffered as a block arrives, the seconds to insert or, if negative, skip."""
-        self._margins.append(margin_s + self._to_glide_s)
+        catching_up = self._halfway_s < margin_s < self.target_s - _JUMP_S
+        self._halfway_s = margin_s + block_s / 2
         self._advance(block_s)
-        # A backlog makes up for its own lateness. If block after block is too late, time was lost for good.
+        if catching_up:  # a backlog makes up for its own lateness
+            return 0.0
+        self._margins.append(margin_s + self._to_glide_s)
+        # If block after block is too late, time was lost for good.
         self._starved_s = self._starved_s + block_s if margin_s + block_s < 0 else 0.0
         recent = self._margins[-3:]
         if self._starved_s > _STARVED_S and len(recent) == 3 and recent[-1] < recent[0] + block_s:

@@ -1,5 +1,6 @@
 """A sound card as an output, at its own rate and on its own clock."""
 
+import math
 import time
 from collections.abc import Sequence
 
@@ -20,6 +21,7 @@ _SPARE_S = 0.005
 _DRIVER_S = 0.015  # PortAudio's own buffer cannot grow while it runs
 _RING_S = 4
 _SETTLE_S = 0.05
+_SAME_GAP_S = 0.1  # a backlog is cut out piece by piece
 _LONGEST_DRAIN_S = 1.0
 _UNREPORTED_S = 0.15  # a sound server holds more than the driver admits
 
@@ -49,7 +51,7 @@ class DeviceOutput(Output):
         self._link = Link(name, "output", lambda device: self._plan(device, channels, samplerate))
         self._stream: Stream | None = None
         self._underflows = self._dropouts = self._dropped = 0
-        self._away = False
+        self._away, self._jumped_at = False, -math.inf
         _limit(np.zeros((1, columns), np.float32))  # compiles
         callback_code("output")
 
@@ -132,7 +134,8 @@ class DeviceOutput(Output):
             self._bridge.shift(steering.retarget(size_s, at_once=starved))
         if jump_s := steering.update(self._bridge.margin_s, block_s):
             if jump_s < 0 or not starved:
-                self._dropouts += 1
+                self._dropouts += time.monotonic() > self._jumped_at + _SAME_GAP_S
+                self._jumped_at = time.monotonic()
                 self._dropped += round(abs(jump_s) * self._source_rate)
             self._bridge.shift(jump_s)
 

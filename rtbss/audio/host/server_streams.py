@@ -15,7 +15,7 @@ from rtbss.audio.host.server import Server
 
 _INTACT = libpulse.NO_REMAP_CHANNELS | libpulse.NO_REMIX_CHANNELS | libpulse.DONT_MOVE
 _QUEUE_S = 0.5
-_SETTLE_S = 0.05
+_SAME_GAP_S = 0.05  # a server tells of one gap late, and more than once
 
 
 class _Stream:
@@ -102,7 +102,7 @@ class Playback(_Stream):
         self._sizes = self._api.pa_stream_get_buffer_attr(self._stream).contents  # kept up to date
         self._samples = ctypes.create_string_buffer(self._sizes.maxlength)
         self._bites: deque[int] = deque(maxlen=8)
-        self._queued = self._period = self._flags = self._idle_until = 0
+        self._queued = self._period = self._flags = self._same_gap_until = 0
         self._on("write", self._write)
         self._on("underflow", self._ran_dry)
         self._on("latency_update", self._note_latency)
@@ -118,18 +118,22 @@ class Playback(_Stream):
         header[DUE] = header[READ] + self._period - queued
         frames = max(0, min(room, max(header[DUE], header[WRITTEN]) - header[READ]))
         self._queued = queued + frames
-        if not header[WRITTEN]:
-            self._idle_until = header[READ] + round(_SETTLE_S * self._samplerate)
         if frames:
             self._callback(self._samples, frames, self._flags)
             self._api.pa_stream_write(self._stream, self._samples, frames * size, None, 0, 0)
             self._flags = 0
+        if header[READ] > header[WRITTEN]:
+            self._note_gap()
 
     def _ran_dry(self) -> None:
         header = self._callback.header
-        if header[WRITTEN] and header[READ] > self._idle_until:  # before that it lacked only silence
+        if header[WRITTEN] and header[READ] > self._same_gap_until:
             self._flags = OUTPUT_UNDERFLOW
             header[UNDERFLOWS] += 1
+            self._note_gap()
+
+    def _note_gap(self) -> None:
+        self._same_gap_until = self._callback.header[READ] + round(_SAME_GAP_S * self._samplerate)
 
     def _note_latency(self) -> None:
         if timing := self._api.pa_stream_get_timing_info(self._stream):

@@ -169,7 +169,8 @@ def test_a_loudspeakers_monitor_is_never_taken_for_a_microphone_but_can_be_named
         reference.close()
 
 
-def test_live_with_no_flags_takes_a_known_array_that_was_just_listed(desktop):
+def test_live_with_no_flags_takes_a_known_array_that_was_just_listed(desktop, tmp_path):
+    (tmp_path / "sounddevice.py").write_text("raise OSError('a server needs no PortAudio')")
     desktop.plug_microphone("built_in", STEREO)
     desktop.plug_microphone("usb", USB_SURROUND, RESPEAKER)
     desktop.make_default("source", "built_in")

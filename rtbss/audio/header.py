@@ -1,4 +1,7 @@
-"""The counters at the start of a ring's memory, by their places. Each side writes to its own cache line."""
+"""The counters at the start of a ring's memory, by their places. Each side writes to its own cache line.
+
+Numba's cache of the callbacks watches only ring.py: touch that after a change here.
+"""
 
 WRITTEN, OVERFLOWS = 0, 1
 READ, GAPS, MISSED, STARVED, PERIOD = 8, 9, 10, 11, 12

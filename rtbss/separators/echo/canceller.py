@@ -5,10 +5,10 @@ import math
 
 import numpy as np
 
-from rtbss.jit import brief_kernel
 from rtbss.separators.echo.finder import Finder
 from rtbss.separators.echo.frames import hop_at, hops
 from rtbss.separators.echo.guard import Guard
+from rtbss.separators.echo.history import History
 from rtbss.separators.echo.jumps import jump
 from rtbss.separators.echo.loudspeakers import REACH
 from rtbss.separators.echo.model import REPLAYED, Model
@@ -26,6 +26,8 @@ _JUDGED_HOPS = hops(0.2)  # a jump is looked for in so much sound
 class Canceller:
     """Takes the references' echo out of the microphones, sample for sample, however the stream is cut.
 
+    DC offsets should be taken off both first.
+
     >>> played = np.random.default_rng(0).standard_normal((32000, 1)).astype(np.float32)
     >>> heard = 0.5 * np.roll(played, 1600)
     >>> cleaned, echo = Canceller(1, 1, 16000).process(heard, played)
@@ -35,17 +37,14 @@ class Canceller:
 
     frozen = False
     """While true, the echo is removed and nothing is learned."""
-    microphone = 0
-    """The one in which delays are looked for. Set another while that one is faulty."""
 
     def __init__(self, channels: int, references: int, samplerate: int) -> None:
         self.channels, self.references, self.samplerate = channels, references, samplerate
         self._hop = hop = hop_at(samplerate)
         self._longest = round(_LONGEST_S * samplerate)
-        self._kept = ((2 * self._longest + REACH) // hop + PARTITIONS + REPLAYED + 5) * hop
-        self._microphones = np.zeros((channels, 2 * self._kept), np.float32)
-        self._references = np.zeros((references, 2 * self._kept), np.float32)
-        self._now, self._count = self._kept, 0
+        # Enough to replay the past, or to look for a jump in it, with the references at opposite limits.
+        kept = (2 * self._longest + REACH) // hop + PARTITIONS + REPLAYED + 5
+        self._past = History(channels, references, hop, kept)
         self._left = np.zeros(_JUDGED_HOPS)
         self._start_over()
 
@@ -68,16 +67,15 @@ class Canceller:
         if microphones.shape != (frames, self.channels) or references.shape != (frames, self.references):
             raise ValueError(f"cannot cancel {references.shape} from {microphones.shape}")
         echo = np.zeros(microphones.shape, np.float32)
-        done = 0
+        done, past = 0, self._past
         while done < frames:
-            start = self._now % hop
+            start = past.now % hop
             count = min(hop - start, frames - done)
-            _keep(microphones, references, done, count, self._microphones, self._references, self._now)
+            past.add(microphones, references, done, count)
             if model := self._model:
-                model.predict(self._references, self._now - start, start + count)
+                model.predict(past.references, past.now - start - count, start + count)
                 self._guard.admit(model.responses.echo, start, count, echo, done)
             done += count
-            self._now += count
             if start + count == hop:
                 self._finish_hop()
         return microphones - echo, echo
@@ -92,21 +90,16 @@ class Canceller:
         self._guard = Guard(self.channels)
 
     def _finish_hop(self) -> None:
-        self._count += 1
         if model := self._model:
-            left = self._guard.judge(self._microphones, self._now, model.responses.echo)
-            self._left[self._count % _JUDGED_HOPS] = left
-            model.finish_hop(self._microphones, self._now, learn=not self.frozen)
+            left = self._guard.judge(self._past.microphones, self._past.now, model.responses.echo)
+            self._left[self._past.hops % _JUDGED_HOPS] = left
+            model.finish_hop(self._past.microphones, self._past.now, learn=not self.frozen)
             if not math.isfinite(left + model.kalman.agreement):
                 self._start_over()
             elif not self.frozen:
                 self._watch(model)
         if not self.frozen:
             self._search()
-        if self._now == 2 * self._kept:
-            self._now = self._kept
-            for history in self._microphones, self._references:
-                history[:, : self._kept] = history[:, self._kept :]
 
     def _watch(self, model: Model) -> None:
         """Keep a copy of a model that works. Once it is upset, see whether the copy fits at another delay."""
@@ -123,18 +116,23 @@ class Canceller:
 
     def _recover(self, model: Model) -> None:
         """Take the best of the model, the copy at another delay, and nothing."""
-        heard = self._microphones[:, self._now - _JUDGED_HOPS * self._hop : self._now].sum(0)
-        untouched, left = float(heard @ heard), self._left.sum()
-        if self._copy:
-            by, copy_left = jump(self._copy, heard, self._references[:, : self._now], self._longest)
-            if copy_left < _BETTER * min(left, untouched):
-                model = copy.deepcopy(self._copy)
-                model.postpone(by)
-                self._adopt(model, {}, learned=0)
-                self._rested = True
-                return
-        if left > untouched and not self._guard.helps:
-            self._adopt(None, model.delays, _JUDGED_HOPS)
+        if not self._followed_jump() and not self._guard.helps:
+            heard = self._past.latest_sum(_JUDGED_HOPS)
+            if self._left.sum() > heard @ heard:
+                self._adopt(None, model.delays, _JUDGED_HOPS)
+
+    def _followed_jump(self) -> bool:
+        if not self._copy:
+            return False
+        past, heard = self._past, self._past.latest_sum(_JUDGED_HOPS)
+        by, left = jump(self._copy, heard, past.references[:, : past.now], self._longest)
+        if not left < _BETTER * min(self._left.sum(), heard @ heard):
+            return False
+        model = copy.deepcopy(self._copy)
+        model.postpone(by)
+        self._adopt(model, {}, learned=0)
+        self._rested = True
+        return True
 
     def _search(self) -> None:
         """Look for the delays, seldom while all is well."""
@@ -144,8 +142,8 @@ class Canceller:
             return
         if self._rested:
             self._finder, self._rested = Finder(self.references, self._hop, self._longest), False
-        self._finder.hear(self._microphones[self.microphone], self._references, self._now)
-        if self._count % (_REVIEW_HOPS if model else 2) == 0:
+        self._finder.hear(self._past.microphones[0], self._past.references, self._past.now)
+        if self._past.hops % (_REVIEW_HOPS if model else 2) == 0:
             self._review_delays()
 
     def _review_delays(self) -> None:
@@ -156,6 +154,8 @@ class Canceller:
             self._finder.better_delay(r, known.get(r), patience.get(r, 1)) for r in range(self.references)
         )
         if delays := {r: min(delay, self._longest) for r, delay in enumerate(found) if delay is not None}:
+            if self._followed_jump():
+                return
             if model and not self._guard.helps:  # nothing in it is worth keeping
                 model, delays = None, known | delays
             self._adopt(model, delays, REPLAYED)
@@ -166,15 +166,15 @@ class Canceller:
         for reference, delay in delays.items():
             model.aim(reference, delay)
             model.kalman.doubt(reference, self._level(reference, round(delay)))
-        model.replay(self._microphones, self._references, self._now, learned)
+        model.replay(self._past, learned)
         self._model, self._left[:], self._upset = model, 0, 0
         self._guard.forget()
 
     def _level(self, reference: int, delay: int) -> float:
         """The response's power, if all that was heard of late were this reference's echo."""
-        start, stop = self._now - REPLAYED * self._hop, self._now
-        heard = np.square(self._microphones[:, start:stop], dtype=float).mean()
-        played = np.square(self._references[reference, start - delay : stop - delay], dtype=float).mean()
+        start, stop = self._past.now - REPLAYED * self._hop, self._past.now
+        heard = np.square(self._past.microphones[:, start:stop], dtype=float).mean()
+        played = np.square(self._past.references[reference, start - delay : stop - delay], dtype=float).mean()
         return float(heard / (played + 1e-20))
 
 
@@ -182,19 +182,3 @@ def rehearse() -> None:
     """Run every kernel once, so that none is compiled or loaded while audio flows."""
     played = np.random.default_rng(0).standard_normal((8000, 1)).astype(np.float32)
     Canceller(1, 1, 8000).process(np.roll(played, 400), played)
-
-
-@brief_kernel
-def _keep(
-    microphones: np.ndarray,
-    references: np.ndarray,
-    first: int,
-    count: int,
-    past_microphones: np.ndarray,
-    past_references: np.ndarray,
-    now: int,
-) -> None:
-    for block, past in (microphones, past_microphones), (references, past_references):
-        for c in range(len(past)):
-            for t in range(count):
-                past[c, np.uintp(now + t)] = block[np.uintp(first + t), c]

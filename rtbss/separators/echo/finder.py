@@ -22,7 +22,7 @@ _CLEARER = 4  # times the power at the delay in use, so that a reflection does n
 
 class Finder:
     def __init__(self, references: int, hop: int, longest: int) -> None:
-        self._hop, self._window, self._count = hop, sine_window(hop) ** 2, 0
+        self._hop, self._window, self._count = hop, sine_window(hop, 2), 0
         ages = _EARLY + longest // hop + 2
         self._heard = np.zeros((_EARLY + 1, _BINS), np.complex64)
         self._past = np.zeros((references, ages, _BINS), np.complex64)
@@ -113,6 +113,6 @@ def _strengths(cross: np.ndarray, chance: np.ndarray) -> tuple[np.ndarray, int, 
             peak, strongest = i, strengths[i]
     age = peak // (2 * quarter)
     for i in range(_BINS):
-        spread += power(lags[age, i]) / _BINS
+        spread += float(power(lags[age, i])) / _BINS
     # Steady tones that both happen to hold correlate beyond chance, but at every lag alike.
-    return strengths, peak, strongest > _SIGNIFICANT * max(chance[age], spread / 3, _FEWEST)
+    return strengths, peak, bool(strongest > _SIGNIFICANT * max(chance[age], spread / 3, _FEWEST))

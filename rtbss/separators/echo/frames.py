@@ -19,8 +19,9 @@ def hops(seconds: float) -> int:
     return round(seconds / HOP_S)
 
 
-def sine_window(hop: int) -> np.ndarray:
-    return np.sin(np.pi * (np.arange(2 * hop) + 0.5) / (2 * hop)).astype(np.float32)
+def sine_window(hop: int, exponent: float = 1.5) -> np.ndarray:
+    """A plain sine lets a voice leak into the bins of a bass, which then seem known; Hann's is 2."""
+    return (np.sin(np.pi * (np.arange(2 * hop) + 0.5) / (2 * hop)) ** exponent).astype(np.float32)
 
 
 @step

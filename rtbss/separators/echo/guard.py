@@ -9,7 +9,10 @@ from rtbss.separators.echo.frames import hops
 
 _FIT_KEEP, _METER_KEEP = 1 - 1 / hops(0.1), 1 - 1 / hops(2.0)
 # Merit is a bounded running sum of how much quieter the prediction makes each hop, as a natural logarithm.
-_LEAST_MERIT, _PROVEN, _MOST_MERIT = -3.0, 10.0, 20.0
+_LEAST_MERIT, _PROVEN, _MOST_MERIT = -4.0, 10.0, 20.0
+_TOLL = 0.4  # on merit: an unrelated tone that beats with a voice would break even without it
+_BLATANT = 10  # a hop made so many times louder outweighs all that came before
+_LEEWAY = 0.02  # or a faint echo would be dropped by chance, and the next loud one let through
 _TINY = 1e-30
 
 
@@ -69,7 +72,7 @@ def _admit(
 def _judge(
     microphones: np.ndarray, now: int, predicted: np.ndarray, fits: np.ndarray, shares: np.ndarray
 ) -> tuple[float, float, float, float]:
-    """Give each microphone the largest share that would not have made its last 100 ms louder."""
+    """Give each microphone the largest share that would not have made its last 100 ms notably louder."""
     hop = predicted.shape[1] // 2
     summed = np.zeros(hop, np.float32)
     before = after = merit = 0.0
@@ -84,14 +87,16 @@ def _judge(
             taken += echo[t] * echo[t]
             left += (heard[t] - (share + slope * np.float32(t)) * echo[t]) ** 2
             summed[t] += heard[t] - echo[t]
-        before, after = before + own, after + left
-        fits[m, 0] = _FIT_KEEP * fits[m, 0] + shared + _TINY
-        fits[m, 1] = _FIT_KEEP * fits[m, 1] + taken + _TINY
+        before, after = before + float(own), after + float(left)
+        whole = float(own - 2 * shared + taken)
+        keep = _FIT_KEEP if whole < _BLATANT * own else 0.0
+        fits[m, 0] = keep * fits[m, 0] + shared + _LEEWAY * own + _TINY
+        fits[m, 1] = keep * fits[m, 1] + taken + _LEEWAY * own + _TINY
         shares[m, 0], shares[m, 1] = shares[m, 1], min(max(2 * fits[m, 0] / fits[m, 1], 0), 1) * (own > 0)
         if own > 0:
-            merit -= math.log(min(max(1 + (taken - 2 * shared) / own, 1 / math.e), math.e))
+            merit -= math.log(min(max(whole / float(own), 0.2), 3.0)) + _TOLL * min(float(taken / own), 1.0)
             live += 1
     in_sum = np.float32(0)
     for t in range(hop):
         in_sum += summed[t] * summed[t]
-    return before, after, merit / max(live, 1), in_sum
+    return before, after, merit / max(live, 1), float(in_sum)

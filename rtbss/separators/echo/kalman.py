@@ -28,15 +28,16 @@ from rtbss.algebra.lanes import (
 from rtbss.jit import brief_kernel
 from rtbss.separators.echo.frames import TINY, hops, power
 
-_TAIL, _DECAY = 0.05, 0.63  # a room's likely power one hop after the direct sound, and its fall in each hop
-_TRUST = np.float32(0.7)  # frames overlap, and bins leak: each tells less than the model says
+_TAIL, _DECAY = 0.07, 0.63  # a room's likely power one hop after the direct sound, and its fall in each hop
+_TRUST = np.float32(0.6)  # frames overlap, and bins leak: each tells less than the model says
 _MODEL_ERROR = np.float32(1e-4)  # also keeps the covariance positive in single precision
 _TREND_KEEP = np.float32(1 - 1 / hops(0.32))
 _BY_CHANCE = 0.05  # agreement up to here is no sign of a change
 _PACE = 1 / hops(0.11)  # of the agreement
 _NOISE_KEEP, _LEVEL_KEEP = np.float32(0.65), 0.9
 _PAUSE = 0.2  # the least share of its loudest that a reference is taken to have
-_FLATTER = 4.0  # a move changes the reflections more than the direct sound
+_FLATTER = 2.0  # a move changes the reflections more than the direct sound
+_DOUBT = 2.0  # added in each hop, as a share of the error that the agreement lays to the echo
 _WANDER = 1e-6  # of the echo's power in each hop, while nothing seems to change
 
 
@@ -44,7 +45,7 @@ class Kalman:
     def __init__(self, references: int, partitions: int, bins: int) -> None:
         bands, size = -(-bins // WIDTH), references * partitions
         self._shape = np.r_[1, _TAIL * _DECAY ** np.arange(partitions - 1)].astype(np.float32)
-        self._profile = np.zeros((references, partitions), np.float32)
+        self._profile = np.zeros(size, np.float32)
         self._covariance = zeros((bands, size * (size + 1) // 2), COMPLEX)
         self._past = zeros((bands, size), COMPLEX)
         self._trend = zeros((bands, size), COMPLEX)
@@ -69,12 +70,12 @@ class Kalman:
 
     def doubt(self, reference: int, level: float) -> None:
         """Take up a reference, whose response may be wrong by `level` in power."""
-        self._profile[reference] = self._shape
+        self._profile.reshape(-1, len(self._shape))[reference] = self._shape
         self._doubt = max(self._doubt, level)
 
     def hear(self, played: np.ndarray) -> None:
         """Take in the (references, bins) spectrum of the newest frame."""
-        now = _hear(played, self._past, self._profile.reshape(-1))
+        now = _hear(played, self._past, self._profile)
         self._played = _LEVEL_KEEP * self._played + now
         self._loudest = max(self._loudest, self._played)
 
@@ -91,8 +92,8 @@ class Kalman:
             self._loudest *= 0.98  # however quiet the reference is now, it is heard
         # A talker in the reference's pause would otherwise look like an enormous echo.
         played = max(self._played, _PAUSE * self._loudest) + 1e-20
-        doubt = change * self.agreement * self._error_power / played
-        state = self._covariance, self._past, self._trend, self._error, self._noise, self._profile.reshape(-1)
+        doubt = _DOUBT * change * self.agreement * self._error_power / played
+        state = self._covariance, self._past, self._trend, self._error, self._noise, self._profile
         agreement, step = _update(
             *state, self._doubt, doubt, self._echo_power / played, self.gains, self.variance
         )
@@ -136,7 +137,7 @@ def _weigh(
         error[k // WIDTH].re[k % WIDTH], error[k // WIDTH].im[k % WIDTH] = summed.real, summed.imag
         smooth = noise[k // WIDTH].re
         smooth[k % WIDTH] = now + _NOISE_KEEP * (smooth[k % WIDTH] - now) + TINY
-    return error_power, echo_power
+    return float(error_power), float(echo_power)
 
 
 @brief_kernel

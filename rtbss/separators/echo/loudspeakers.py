@@ -4,6 +4,7 @@ One small Kalman filter learns these few numbers, and the volume, from all frequ
 quicker than the responses could follow them bin by bin.
 """
 
+import math
 from functools import cache
 
 import numpy as np
@@ -20,6 +21,7 @@ _PHASES, _RUN = 1024, 64  # fractions of a sample, and samples that share one
 _KNEES = np.array([0, 0.1, 0.3, 0.5], np.float32)  # shares of the peak, from which the cone's curve may bend
 _CURVES = len(_KNEES)
 _VOLUME, _SHIFT, _DRIFT, _BENDS = range(4)  # the state; time is in hops / 256, which is samples at 16 kHz
+_MOST_DRIFT = 600e-6  # under a sample in a hop, at any rate
 _BEND_DOUBT = 0.1
 _TRUST = np.float32(0.12)
 _PEAK_KEEP = 1 - 1 / hops(300)
@@ -34,6 +36,7 @@ class Loudspeakers:
         self.played = np.zeros((references, 3 * hop), np.float32)
         """The last two hops, and this one so far."""
         self._hop, self._longest, self._window = hop, longest, sine_window(hop)
+        self._fastest = _MOST_DRIFT * hop
         self._undistorted = np.zeros_like(self.played)
         self._peaks = np.full(references, 1e-6, np.float32)
         self._bends = np.zeros((references, _CURVES), np.float32)
@@ -57,8 +60,9 @@ class Loudspeakers:
         volume, shift, drift = _fit(
             slopes, error, variance, self.lags, self._wander, self._covariance, self._bends
         )
-        self.drift += drift * self._hop / 256
-        self.delay(shift * self._hop / 256)
+        if math.isfinite(shift + drift):  # lags become indices
+            self.drift = min(max(self.drift + drift * self._hop / 256, -self._fastest), self._fastest)
+            self.delay(shift * self._hop / 256)
         return 1 + volume
 
     def delay(self, by: float) -> None:
@@ -100,7 +104,7 @@ def _play(
 ) -> None:
     hop = played.shape[1] // 3
     for r in range(len(references)):
-        lag, pace, peak = lags[r], min(max(drift, -1.0), 1.0) / hop, peaks[r]
+        lag, pace, peak = lags[r], drift / hop, peaks[r]
         for run in range(start - start % _RUN, stop, _RUN):
             first, count = max(run, start), min(run + _RUN, stop) - max(run, start)
             out = undistorted[r, 2 * hop + first :]
@@ -212,10 +216,11 @@ def _fit(
         covariance[i, i] += wander[i]
     if lags.max() < REACH + 1:
         slopes[_SHIFT] = 0
+    variances = variance.view(np.float32)
     information, pull = np.zeros((size, size)), np.zeros(size)
     weights, weighted = np.empty(len(left), np.float32), np.empty(len(left), np.float32)
     for k in range(len(error)):
-        weights[2 * k] = weights[2 * k + 1] = _TRUST / (variance[k] + TINY)
+        weights[2 * k] = weights[2 * k + 1] = _TRUST / (variances[k] + TINY)
     for i in range(size):
         for k in range(len(left)):
             weighted[k] = weights[k] * parts[i, k]

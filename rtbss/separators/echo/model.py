@@ -3,6 +3,7 @@
 import numpy as np
 
 from rtbss.separators.echo.frames import hops
+from rtbss.separators.echo.history import History
 from rtbss.separators.echo.kalman import Kalman
 from rtbss.separators.echo.loudspeakers import EVERY, Loudspeakers
 from rtbss.separators.echo.responses import PARTITIONS, Responses
@@ -65,9 +66,8 @@ class Model:
             responses.note(kalman.gains, errors)
             if self._count % EVERY == 0:
                 m = self._count // EVERY % len(errors)  # the microphones take turns
-                variance = kalman.variance.view(np.float32)
                 direct = responses.spectra[m]
-                self._volume *= loudspeakers.learn(errors[m], echoes[m], variance, direct, self._leads)
+                self._volume *= loudspeakers.learn(errors[m], echoes[m], kalman.variance, direct, self._leads)
             self._owed += max(kalman.step, _WORTH_DOING / _LONGEST_WAIT)
             if self._owed >= _WORTH_DOING:
                 responses.correct(self._leads, self._volume)
@@ -76,11 +76,11 @@ class Model:
         responses.advance()
         self._predicted = 0
 
-    def replay(self, microphones: np.ndarray, references: np.ndarray, now: int, learned: int) -> None:
+    def replay(self, past: History, learned: int) -> None:
         """Hear the past again at the new lags, and learn from its last hops."""
         count = PARTITIONS + 2 + learned
         self.loudspeakers.delay(-count * self.loudspeakers.drift)
         for left in reversed(range(count)):
-            end = now - left * self._hop
-            self.predict(references, end - self._hop, self._hop)
-            self.finish_hop(microphones, end, learn=left < learned)
+            end = past.now - left * self._hop
+            self.predict(past.references, end - self._hop, self._hop)
+            self.finish_hop(past.microphones, end, learn=left < learned)

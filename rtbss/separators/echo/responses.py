@@ -24,7 +24,7 @@ class Responses:
         self._framed = np.zeros_like(self._past)
         self._window, self._newest = sine_window(hop), 0
         self._changed = False
-        self._taper = self._window**2
+        self._taper = sine_window(hop, 2)
         self._padded = np.zeros((PARTITIONS, 2 * hop), np.float32)
 
     def apply(self, played: np.ndarray, start: int, stop: int) -> None:
@@ -42,7 +42,7 @@ class Responses:
 
     def note(self, gains: np.ndarray, errors: np.ndarray) -> None:
         """Gather the Kalman filter's corrections."""
-        _note(gains.view(np.float32), errors, self._noted)
+        _note(gains, errors, self._noted)
 
     def correct(self, leads: np.ndarray, scale: float) -> None:
         """Scale the taps, and add the gathered corrections, each centred on its frame's delay."""
@@ -121,7 +121,8 @@ def _compare(
 
 
 @brief_kernel
-def _note(gains: np.ndarray, errors: np.ndarray, noted: np.ndarray) -> None:
+def _note(lanes_of_gains: np.ndarray, errors: np.ndarray, noted: np.ndarray) -> None:
+    gains = lanes_of_gains.view(np.float32)
     for m in range(len(errors)):
         for i in range(gains.shape[1]):
             for k in range(errors.shape[1]):

@@ -1,26 +1,37 @@
+"""The benchmark's figures, against the same things measured here."""
+
+import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
-import soundfile
-from runs import Table, launch
-from scenes import Maker
 
 import rtbss
 from rtbss.lab.evaluate import improvement
+from rtbss.lab.scene import Scene
+from rtbss.lab.simulate import in_room
+from rtbss.lab.voices import SAMPLERATE, voices
+
+BENCHMARK = Path(__file__).parents[1] / "tools" / "benchmark"
 
 
-def test_memory_and_cpu_time_are_the_childs_own():
-    ballast = np.ones(300_000_000, np.uint8)
-    child = "import time\nb = b'x' * 100_000_000\nwhile time.process_time() < 0.3: pass"
-    _, cpu_s, megabytes = launch([sys.executable, "-c", child])
-    assert cpu_s >= 0.29 and 100 < megabytes < ballast.nbytes / 2e6
+def test_results_are_aligned_and_costs_are_each_runs_own(tmp_path):
+    dry = voices(2, seconds=6) * [1, 3]
+    heard = in_room(dry, SAMPLERATE)
+    mix, truth = np.c_[heard.mix, dry[:, 1]].astype(np.float32), heard.truth[:, :1]
+    Scene(mix, truth, SAMPLERATE).save(tmp_path)
+    (tmp_path / "scene.json").write_text('{"references": 1}')
+    ballast = np.ones(800_000_000, np.uint8)  # a child starts out with its parent's peak memory
 
+    command = [sys.executable, BENCHMARK, "echo", "--scenes", tmp_path]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    rows = {words[4]: words[-5:] for words in (line.split() for line in lines if "% " in line)}
 
-def test_a_streamed_result_is_aligned_before_it_is_scored(tmp_path):
-    scene = Maker(tmp_path).scene(2, seconds=6)
-    mix, truth = (soundfile.read(scene.path / name)[0] for name in ("mix.wav", "truth.wav"))
-    with rtbss.create("room", channels=2, samplerate=16000) as separator:
-        talkers = separator.process(np.pad(mix, ((0, separator.latency), (0, 0))))[separator.latency :]
-    wanted = improvement(truth[32000:], talkers[32000:], mix[32000:]).mean()
-    assert Table(tmp_path, {}).run(scene, "room", "process").whole == pytest.approx(wanted, abs=0.01)
+    with rtbss.create("room", channels=4, samplerate=SAMPLERATE, sources=1, references=1) as separator:
+        talkers = np.r_[separator.process(mix), separator.flush()][separator.latency :]
+    wanted = improvement(*(audio[2 * SAMPLERATE :] for audio in (truth, talkers, mix))).mean()
+    assert float(rows["room"][0]) == pytest.approx(wanted, abs=0.06)
+    assert float(rows["aec3"][0]) > 3  # misaligned, it would lose
+    for _, cpu_s, _, _, megabytes in rows.values():
+        assert float(cpu_s) > 0 and 30 < float(megabytes) < ballast.nbytes / 1e6

@@ -222,7 +222,7 @@ def test_the_gains_are_the_textbook_kalman_filters(seed):
     fast = kalman.Kalman(2, PARTITIONS, bins)
     for reference in range(2):
         fast.doubt(reference, 1.0)
-    covariance = np.tile(np.diag(fast._profile.ravel()).astype(complex), (bins, 1, 1))
+    covariance = np.tile(np.diag(fast._profile).astype(complex), (bins, 1, 1))
     frames, noise = np.zeros((bins, 2, PARTITIONS), complex), 0
     for _ in range(40):
         played, errors = (random.standard_normal((2, 2, bins, 2)) @ [1, 1j]).astype(np.complex64)

@@ -42,7 +42,7 @@ def parse_arguments():
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
     parser.add_argument(
         "--scenes", nargs="+", type=Path, default=[], metavar="DIR",
-        help="for peers and excerpts: folders with mix.wav and truth.wav, or folders of those",
+        help="for peers, excerpts and echo: folders with mix.wav and truth.wav, or folders of those",
     )  # fmt: skip
     parser.add_argument("--full", action="store_true", help="cross each part with the others; takes hours")
     parser.add_argument("--set", action="append", metavar="OPTION=VALUE", help="an option of room")

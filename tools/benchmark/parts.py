@@ -47,6 +47,16 @@ class Parts:
         gain, share = ours[0] - theirs[0], ours[2] / theirs[2]
         print(f"room is {gain:+.1f} dB on ILRMA (target +3), in {share:.2f} of its CPU time (target 1).")
 
+    def echo(self):
+        """The echo canceller, alone and under room, beside WebRTC's AEC3."""
+        self.table.heading("Echo cancellation")
+        scenes = [scene for scene in self.given if scene.references] or map(self.make.with_echo, (1, 2, 4, 8))
+        for scene in scenes:
+            theirs, ours = (self.table.run(scene, method, "python") for method in ("aec3", "canceller"))
+            self.table.run(scene, "room", "process")
+            share = ours.cpu_s / scene.microphones / theirs.cpu_s
+            print(f"For each microphone, the canceller takes {share:.2f} of AEC3's CPU time (target 0.5).")
+
     def methods(self):
         """Every method through every interface."""
         self.table.heading("Methods and interfaces")
@@ -128,7 +138,8 @@ class Parts:
             raise Failed("papers_speed.py failed")
 
     def _rooms(self):
-        return self.given or [self.make.scene(count, talkers) for count, talkers in ((2, 2), (4, 2), (4, 3))]
+        given = [scene for scene in self.given if not scene.references]
+        return given or [self.make.scene(count, talkers) for count, talkers in ((2, 2), (4, 2), (4, 3))]
 
     def _suited(self, method, microphones=4, samplerate=16000, seconds=30):
         """A room for `room`; for the others a matrix, with a source on every channel."""

@@ -95,6 +95,7 @@ class Table:
         mix, sources = scene.path / MIX, scene.sources
         if interface in ("process", "python"):
             job = {"mix": mix, "output": result, "method": method, "sources": sources, "options": options}
+            job["references"] = scene.references
             found, megabytes = (
                 work("process", block=block, **job) if interface == "process" else work("whole", **job)
             )
@@ -121,5 +122,5 @@ def _delay_ms(scene, method, interface, options):
     if interface not in STREAMING:
         return None
     layout = {"channels": scene.microphones, "samplerate": scene.samplerate, "sources": scene.sources}
-    with rtbss.create(method, **layout, **options) as separator:
+    with rtbss.create(method, **layout, references=scene.references, **options) as separator:
         return 1000 * separator.latency / scene.samplerate

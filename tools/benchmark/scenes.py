@@ -8,10 +8,11 @@ import numpy as np
 import soundfile
 
 from rtbss.lab.evaluate import improvement
-from rtbss.lab.scene import MIX, TRUTH
+from rtbss.lab.scene import MIX, TRUTH, Scene, render
 from rtbss.lab.simulate import Room, by_matrix, circle, in_room
-from rtbss.lab.voices import SECONDS, voices
+from rtbss.lab.voices import SAMPLERATE, SECONDS, voices
 
+_ABOUT = "scene.json"
 _SETTLED_S, _OPENING_S, _LONGEST_SCORED_S = 10, 2, 120
 
 
@@ -22,19 +23,21 @@ class Folder:
     sources: int
     samplerate: int
     seconds: float
+    references: int = 0
+    """The mix's last channels, as many as "references" in the folder's scene.json."""
 
     @classmethod
     def at(cls, path):
         mix, truth = soundfile.info(path / MIX), soundfile.info(path / TRUTH)
-        return cls(path, mix.channels, truth.channels, mix.samplerate, mix.duration)
+        references = _about(path).get("references", 0)
+        return cls(path, mix.channels - references, truth.channels, mix.samplerate, mix.duration, references)
 
     def scores(self, result):
         """Mean SI-SDR improvement once settled, and from 2 s on. A peer's best outputs count.
 
         Settled means the span "main" in the folder's scene.json, or else the last 10 s.
         """
-        about = self.path / "scene.json"
-        spans = json.loads(about.read_text()).get("spans", {}) if about.exists() else {}
+        spans = _about(self.path).get("spans", {})
         settled = self._score(result, *spans.get("main", (max(0, self.seconds - _SETTLED_S), self.seconds)))
         return settled, self._score(result, _OPENING_S, self.seconds)
 
@@ -46,6 +49,10 @@ class Folder:
         truth, talkers, mix = (soundfile.read(path, always_2d=True, **span)[0] for path in paths)
         sounding = truth.std(0) > 0.01 * truth.std()
         return improvement(truth[:, sounding], talkers, mix).mean() if sounding.any() else np.nan
+
+
+def _about(path):
+    return json.loads((path / _ABOUT).read_text()) if (path / _ABOUT).exists() else {}
 
 
 class Maker:
@@ -70,6 +77,22 @@ class Maker:
                 )
             scene.save(path)
         return Folder.at(path) if seconds == SECONDS else self.excerpt(Folder.at(path), 0, seconds)
+
+    def with_echo(self, microphones):
+        """One talker, and a loudspeaker beside the array that is 15 dB louder, 60 ms late and overdriven."""
+        path = self.scratch / f"echo-{microphones}"
+        near, far = voices(2).T
+        far = 0.7 * far / abs(far).max()
+        played = np.roll(np.tanh(far), SAMPLERATE * 60 // 1000)
+        room = Room(circle(max(microphones, 2), 0.04))
+        responses = room.responses([(40, 1.3), (250, 0.1)], SAMPLERATE)[:, :microphones]
+        responses = responses / np.linalg.norm(responses[:, 0], axis=0)
+        scene = render(
+            np.c_[near, 5.6 * played * near.std() / played.std()], responses, SAMPLERATE, snr_db=55
+        )
+        Scene(np.c_[scene.mix, far], scene.truth[:, :1], SAMPLERATE).save(path, force=True)
+        (path / _ABOUT).write_text(json.dumps({"references": 1}))
+        return Folder.at(path)
 
     def excerpt(self, folder, start_s, seconds, gain=1):
         """A part of a scene, which loops if it is too short."""

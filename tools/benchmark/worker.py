@@ -15,10 +15,11 @@ import rtbss
 _READ_FRAMES = 1 << 16
 
 
-def process(mix, output, method, sources, block, options):
+def process(mix, output, method, sources, references, block, options):
     """Streams the file, and times nothing but `process`."""
     with soundfile.SoundFile(mix) as file:
-        layout = {"channels": file.channels, "samplerate": file.samplerate, "sources": sources}
+        layout = {"channels": file.channels - references, "samplerate": file.samplerate}
+        layout |= {"sources": sources, "references": references}
         rtbss.create(method, **layout, realtime=True, **options).close()  # loads the kernels
         separator = rtbss.create(method, **layout, **options)
         cpu_s, skip = 0, separator.latency
@@ -29,19 +30,21 @@ def process(mix, output, method, sources, block, options):
                 cpu_s += time.process_time() - began
                 result.write(np.concatenate(pieces)[skip:])
                 skip = max(0, skip - len(audio))
-            result.write(separator.process(np.zeros((separator.latency, file.channels))))
+            result.write(separator.flush())
     return {"cpu_s": cpu_s}
 
 
-def whole(mix, output, method, sources, options):
+def whole(mix, output, method, sources, references, options):
     """`rtbss.separate` or a peer, timed once its modules and kernels are loaded."""
     audio, rate = soundfile.read(mix, dtype="float32")
+    options = options | ({"references": references} if references else {})
     if peer := PEERS.get(method):
         for module in (peer.module, "scipy.signal"):
             import_module(module)
-        separate = partial(peer.separate, samplerate=rate, sources=sources)
+        separate = partial(peer.separate, samplerate=rate, sources=sources, **options)
     else:
         separate = partial(rtbss.separate, samplerate=rate, method=method, sources=sources, **options)
+    if references or not peer:
         separate(audio[: 3 * rate])
     began = time.process_time()
     talkers = separate(audio)

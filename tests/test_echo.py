@@ -117,6 +117,14 @@ def test_a_reference_that_starts_late_or_is_never_heard_does_not_hinder_the_othe
 
 
 @seeds
+def test_a_delay_found_in_faint_hiss_does_not_spoil_the_loud_sound_that_follows(seed):
+    far, near, _ = speech(seed)
+    hiss = 3e-4 * np.random.default_rng(seed).standard_normal(len(far))
+    far = far * (np.arange(len(far)) > 3 * RATE) + hiss
+    assert removed(echo_of(far, room(seed)), talker(near), far, 5) > 22
+
+
+@seeds
 @pytest.mark.parametrize("kind", ["silence", "a voice", "a tone", "our own output"])
 def test_a_reference_that_is_not_heard_does_no_harm(seed, kind):
     other, near, _ = speech(seed)

@@ -103,7 +103,7 @@ class Canceller:
 
     def _watch(self, model: Model) -> None:
         """Keep a copy of a model that works. Once it is upset, see whether the copy fits at another delay."""
-        if model.kalman.agreement > _UPSET:
+        if model.kalman.agreement > _UPSET or self._guard.astray:
             self._calm = 0
             self._upset = self._upset or 1
         self._calm += 1

@@ -21,6 +21,8 @@ class Guard:
         self._shares = np.zeros((channels, 2), np.float32)  # at the start and the end of this hop
         self._fits = np.zeros((channels, 2))
         self._merit = _LEAST_MERIT
+        self.astray = False
+        """The last hop's prediction was far off, and the earlier ones did not make up for it."""
         self._heard = self._left = _TINY
 
     @property
@@ -46,6 +48,7 @@ class Guard:
         self._heard = _METER_KEEP * self._heard + heard + _TINY
         self._left = _METER_KEEP * self._left + left + _TINY
         self._merit = min(max(self._merit + merit, _LEAST_MERIT), _MOST_MERIT)
+        self.astray = merit < -1 and not self.helps
         if not self.helps:
             self._shares[:, 1] = 0
         return in_sum

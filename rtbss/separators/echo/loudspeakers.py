@@ -22,7 +22,8 @@ _KNEES = np.array([0, 0.1, 0.3, 0.5], np.float32)  # shares of the peak, from wh
 _CURVES = len(_KNEES)
 _VOLUME, _SHIFT, _DRIFT, _BENDS = range(4)  # the state; time is in hops / 256, which is samples at 16 kHz
 _MOST_DRIFT = 600e-6  # under a sample in a hop, at any rate
-_BEND_DOUBT = 0.1
+_DOUBTS, _BEND_DOUBT = [1e-4, 1e-2, 6e-4], 0.1  # variances at the start
+_WANDERS, _BEND_WANDER = [1e-6, 1e-3, 1e-7], 1e-7  # and their growth in each hop
 _TRUST = np.float32(0.12)
 _PEAK_KEEP = 1 - 1 / hops(300)
 
@@ -40,8 +41,8 @@ class Loudspeakers:
         self._undistorted = np.zeros_like(self.played)
         self._peaks = np.full(references, 1e-6, np.float32)
         self._bends = np.zeros((references, _CURVES), np.float32)
-        self._covariance = np.diag([1e-4, 1e-2, 6e-4] + [_BEND_DOUBT] * self._bends.size)
-        self._wander = EVERY * np.array([1e-6, 1e-5, 1e-9] + [1e-7] * self._bends.size)
+        self._covariance = np.diag(_DOUBTS + [_BEND_DOUBT] * self._bends.size)
+        self._wander = EVERY * np.array(_WANDERS + [_BEND_WANDER] * self._bends.size)
 
     def playable(self, known: int) -> int:
         """How much of the hop can be played, when so much of the references has arrived."""

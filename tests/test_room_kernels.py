@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rtbss.separators.room.convolver import Convolver, Filters
+from rtbss.separators.room.direct import direct_sound
+from rtbss.separators.room.filters import fit_taps
 from scipy.linalg import toeplitz
 from scipy.signal import lfilter
 
 from rtbss.algebra.lanes import COMPLEX, REAL, pack, unpack, zeros
 from rtbss.separators.room import likelihood, subspace
-from rtbss.separators.room.convolver import Convolver, Filters
-from rtbss.separators.room.direct import direct_sound
-from rtbss.separators.room.filters import fit_taps
 
 
 def normal(random, *shape):

@@ -17,6 +17,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numba.np.arrayobj import populate_array
+from numpy.typing import DTypeLike
 
 WIDTH = 16
 REAL = np.dtype([("re", np.float32, WIDTH)])
@@ -25,9 +26,9 @@ _CACHE_LINE = 64
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 
 
-def zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+def zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
     """An array whose elements start on cache lines: a vector that straddles two loads at half speed."""
-    size = math.prod(shape) * dtype.itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + _CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % _CACHE_LINE
     return raw[start : start + size].view(dtype).reshape(shape)
@@ -99,7 +100,7 @@ def _operator(symbols: tuple[Any, Any], build: Callable[..., Any]) -> None:
     def typer(x: Any, y: Any) -> Lanes | None:
         return max((k for k in (x, y) if isinstance(k, Lanes)), key=lambda k: k.parts, default=None)
 
-    scalars = (types.Integer, types.Float)
+    scalars = (types.Boolean, types.Integer, types.Float)
     for symbol in symbols:
         type_callable(symbol)(lambda _: typer)
         for pair in [(Lanes, Lanes), *((Lanes, s) for s in scalars), *((s, Lanes) for s in scalars)]:
@@ -140,6 +141,29 @@ total = _unary(
     types.float32, lambda b, x: _call(b, "vector.reduce.fadd", ir.FloatType(), ir.FloatType()(0), x[0])
 )
 """The sum over the band."""
+rounded = _unary(_REAL, lambda b, x: [_call(b, "rint", _VECTOR, x[0])])
+
+
+def _binary(result: Any, build: Callable[..., Any]) -> Any:
+    return intrinsic(lambda _, x, y: (result(x, y), _lowering(build)))
+
+
+complex_of = _binary(_COMPLEX, lambda b, x, y: [*x, *y])
+maximum = _binary(_REAL, lambda b, x, y: [b.select(b.fcmp_ordered(">", *x, *y), *x, *y)])
+minimum = _binary(_REAL, lambda b, x, y: [b.select(b.fcmp_ordered("<", *x, *y), *x, *y)])
+above = _binary(_REAL, lambda b, x, y: [b.uitofp(b.fcmp_ordered(">", *x, *y), _VECTOR)])
+"""1 where the first is greater, and 0 elsewhere."""
+
+
+def _frexp(b: Any, x: list[Any]) -> list[Any]:
+    whole = ir.VectorType(ir.IntType(32), WIDTH)
+    bits = b.bitcast(x[0], whole)
+    fraction = b.bitcast(b.or_(b.and_(bits, whole(0x7FFFFF)), whole(127 << 23)), _VECTOR)
+    return [fraction, b.sitofp(b.sub(b.lshr(bits, whole(23)), whole(127)), _VECTOR)]
+
+
+frexp = _unary(_COMPLEX, _frexp)
+"""Of a positive number: a factor from 1 to 2 as the real part, and the power of two as the imaginary."""
 
 
 def _matrix_of(kind: Lanes) -> Any:
@@ -163,14 +187,24 @@ real_matrix, complex_matrix = _matrix_of(_REAL), _matrix_of(_COMPLEX)
 
 @intrinsic
 def lanes(_: Any, array: Any) -> Any:
-    """A kernel's REAL or COMPLEX argument, as lanes. The view borrows the caller's memory."""
-    view = types.Array(Lanes(len(array.dtype.fields)), array.ndim, array.layout, aligned=False)
+    """A kernel's REAL or COMPLEX argument as lanes, or a float32 one's last axis. It borrows the memory."""
+    plain = array.dtype == types.float32
+    assert array.layout == "C" or not plain
+    view = types.Array(
+        Lanes(1 if plain else len(array.dtype.fields)), array.ndim, array.layout, aligned=False
+    )
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         source = context.make_array(array)(context, builder, values[0])
         result = context.make_array(view)(context, builder)
         data = builder.bitcast(source.data, result.data.type)
-        populate_array(result, data, source.shape, source.strides, source.itemsize, None)
+        shape, strides = (cgutils.unpack_tuple(builder, each) for each in (source.shape, source.strides))
+        if plain:
+            shape[-1], strides[-1] = (
+                builder.udiv(shape[-1], shape[-1].type(WIDTH)),
+                shape[-1].type(REAL.itemsize),
+            )
+        populate_array(result, data, shape, strides, strides[-1] if plain else source.itemsize, None)
         return result._getvalue()
 
     return view(array), build

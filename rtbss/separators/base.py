@@ -266,13 +266,6 @@ class Separator(ABC):
     def restore(self, state: Mapping[str, np.ndarray]) -> None:  # noqa: B027
         """Start from an earlier `state()`, before any audio. Raises RtbssError when it does not fit."""
 
-    def steering(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """Frequencies in Hz, and each source's complex response there: (bins, sources, channels).
-
-        A source that has not been heard, or a channel that is left out, has zeros.
-        """
-        return None
-
     def advice(self) -> str | None:
         """One line for the summary, when the input does not suit the method. Any thread may call it."""
         return None

@@ -1,5 +1,5 @@
-"""`room`: learn slowly on long frames, and filter at once. docs/room.md describes the method."""
+"""`room`: track who speaks, learn the room slowly, and filter at once. docs/room.md describes the method."""
 
-from rtbss.separators.room.streaming import Room
+from rtbss.separators.room.separator import Room
 
 __all__ = ["Room"]

@@ -8,8 +8,9 @@ from scipy import fft
 
 from rtbss.algebra.lanes import COMPLEX, WIDTH, as_complex, lanes, pack, zeros
 from rtbss.jit import brief_kernel, step
+from rtbss.separators.room.grid import REVIEW
 
-_FADE_PARTITIONS = 6
+_FADE_PARTITIONS = REVIEW
 
 
 class Filters(NamedTuple):
@@ -31,6 +32,15 @@ class Filters(NamedTuple):
         head = parts[:, 0, :, ::-1].transpose(0, 2, 1).reshape(outputs, -1)
         return cls(np.ascontiguousarray(head), pack(spectra))
 
+    @classmethod
+    def stacked(cls, parts: list[tuple[Self, float]]) -> Self:
+        """One output from each part, with its gain."""
+        bands, _, partitions, channels = parts[0][0].tail.shape
+        tail = zeros((bands, len(parts), partitions, channels), COMPLEX)
+        for k, (part, gain) in enumerate(parts):
+            np.multiply(part.tail.view(np.float32)[:, 0], gain, out=tail.view(np.float32)[:, k])
+        return cls(np.concatenate([part.head * gain for part, gain in parts]), tail)
+
 
 class Convolver:
     def __init__(self, filters: Filters, partition: int) -> None:
@@ -45,8 +55,8 @@ class Convolver:
         self._tails = np.zeros((2 * self._outputs, 2 * partition), np.float32)
 
     def change(self, filters: Filters) -> None:
-        """Fade to other filters of the same size. Call it between partitions, once the last fade is over."""
-        self._former, self._filters = self._filters, filters
+        """Fade to other filters of the same size. Call it between two reviews."""
+        self._former, self._filters = self._filters if self._position else filters, filters
         self._faded_at = self._position + self._fade
 
     def process(self, block: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rtbss.algebra.lane_matrices import add_loading, covariance, inner, norm2
 from rtbss.algebra.lanes import (
     as_complex,
     complex_matrix,
@@ -12,7 +13,6 @@ from rtbss.algebra.lanes import (
     sqrt,
 )
 from rtbss.jit import kernel
-from rtbss.separators.room.matrices import add_loading, covariance, inner, norm2
 
 _SUBSPACE_STEPS = 3
 

@@ -3,37 +3,35 @@
 import numpy as np
 from scipy import fft
 
+from rtbss.algebra.lane_matrices import TINY, add_loading, whitener
 from rtbss.algebra.lanes import (
     COMPLEX,
     WIDTH,
     complex_matrix,
     conj,
     lanes,
-    total,
     unpack,
     zeros,
 )
 from rtbss.jit import kernel
-from rtbss.separators.room.matrices import TINY, add_loading, whitener
 
 _LOADING = 1e-5
-_TILT = 0.6
-_WORTHWHILE = 0.002  # of the error that is left: a step that gains less is the last
+_FLOOR = 1e-7  # of the loudest band: one that a filter or resampler has emptied must not look precious
+_TILT, _MOST_STEPS = 0.6, 30
+_WORTHWHILE = 0.004  # of the error that is left: a step that gains less is the last
 
 
 def fit_taps(
-    covariances: np.ndarray, targets: np.ndarray, start: np.ndarray, ahead: int, steps: int
+    covariances: np.ndarray, targets: np.ndarray, homes: np.ndarray, start: np.ndarray, ahead: int
 ) -> np.ndarray:
     """Improve the taps `start`, (talkers, microphones, taps), whose first `ahead` reach into the future.
 
-    Cutting the ideal response short would undo its cancellations. Instead, up to `steps` of conjugate
+    Cutting the ideal response short would undo its cancellations. Instead, conjugate
     gradients solve for the best taps of this length, with the ideal's own inverse as the preconditioner.
     """
     size, length = 2 * WIDTH * (len(targets) - 1), start.shape[2]
-    inverses = zeros(covariances.shape, COMPLEX)
-    _condition(covariances, targets, inverses, _LOADING, _TILT)
-    covariances, inverses = unpack(covariances), unpack(inverses)
-    wanted = np.roll(fft.irfft(unpack(targets), size), ahead, axis=2)[..., :length]
+    covariances, inverses, targets = _conditioned(covariances, targets)
+    wanted = np.roll(fft.irfft(targets, size), ahead, axis=2)[..., :length]
 
     def through(matrices: np.ndarray, taps: np.ndarray) -> np.ndarray:
         return fft.irfft(_multiply(fft.rfft(taps, size), matrices))[..., :length]
@@ -43,9 +41,9 @@ def fit_taps(
 
     taps = start.copy()
     residual = wanted - through(covariances, taps)
-    error = wanted[:, :1, ahead, None] - dot(taps, wanted + residual)
+    error = wanted[np.arange(len(homes)), homes, ahead, None, None] - dot(taps, wanted + residual)
     direction, progress = np.zeros_like(taps), np.ones_like(error)
-    for _ in range(steps):
+    for _ in range(_MOST_STEPS):
         scaled = through(inverses, residual)
         before, progress = progress, dot(residual, scaled)
         direction = scaled + progress / before * direction
@@ -59,21 +57,39 @@ def fit_taps(
     return taps
 
 
+def _conditioned(covariances: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    weighted = (
+        zeros(covariances.shape, COMPLEX),
+        zeros(covariances.shape, COMPLEX),
+        zeros(targets.shape, COMPLEX),
+    )
+    levels = np.einsum("biil->b", covariances["re"]) / (WIDTH * covariances.shape[1])
+    floor = _FLOOR * levels.max() + TINY
+    _condition(covariances, targets, floor, (1 + levels / floor) ** -_TILT / floor, *weighted)
+    return unpack(weighted[0]), unpack(weighted[1]), unpack(weighted[2])
+
+
 @kernel
 def _condition(
-    covariances: np.ndarray, targets: np.ndarray, inverses: np.ndarray, loading: float, tilt: float
+    covariances: np.ndarray,
+    targets: np.ndarray,
+    floor: float,
+    weights: np.ndarray,
+    loaded: np.ndarray,
+    inverses: np.ndarray,
+    crosses: np.ndarray,
 ) -> None:
     """Load the covariances, make faint bands count for more, and fill in `inverses`."""
     bands, talkers, microphones = targets.shape
     whiten = complex_matrix(microphones, microphones)
     for band in range(bands):
-        covariance, cross, inverse = lanes(covariances)[band], lanes(targets)[band], lanes(inverses)[band]
-        weight = total(add_loading(covariance, loading)) ** -tilt
+        covariance, inverse = lanes(loaded)[band], lanes(inverses)[band]
         for i in range(microphones):
             for talker in range(talkers):
-                cross[talker, i] *= weight
+                lanes(crosses)[band, talker, i] = lanes(targets)[band, talker, i] * weights[band]
             for j in range(microphones):
-                covariance[i, j] *= weight
+                covariance[i, j] = (lanes(covariances)[band, i, j] + floor * (i == j)) * weights[band]
+        add_loading(covariance, _LOADING)
         whitener(covariance, whiten)
         for i in range(microphones):
             for j in range(microphones):

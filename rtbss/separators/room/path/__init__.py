@@ -1,0 +1,1 @@
+"""What the audio goes through: the filters, and then the band gains."""

@@ -1,0 +1,131 @@
+"""The one step that streams and recordings share: track, filter, and hand the audio to the learner."""
+
+from collections import deque
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from rtbss.separators.room import state as saved
+from rtbss.separators.room.grid import MOST_PEOPLE, REVIEW
+from rtbss.separators.room.learner.background import Background
+from rtbss.separators.room.learner.learner import Learner, Person
+from rtbss.separators.room.learner.lesson import STRANGER, Design
+from rtbss.separators.room.learner.memory import Hop
+from rtbss.separators.room.listener import Listener
+from rtbss.separators.room.path.audio_path import AudioPath, Timing
+from rtbss.separators.room.path.convolver import Filters
+from rtbss.separators.room.path.cues import Cues
+from rtbss.separators.room.rehearsal import rehearse
+from rtbss.separators.room.survey import Arrival, Survey
+from rtbss.separators.room.talkers.track import State
+from rtbss.separators.samples import Read
+
+_FOR_RECORDINGS = {"latency_ms": 192}
+_SPARE_GAIN = 0.003
+
+
+class Seating(NamedTuple):
+    """What decides an output's filter."""
+
+    id: int
+    home: int
+    busy: bool
+    gain: float
+
+
+class Room(Listener):
+    def __init__(self, *arguments: Any, arrivals: list[Arrival] | None = None, **options: Any) -> None:
+        """With a survey's `arrivals` it runs half its memory ahead of the audio, and admits nobody else."""
+        self._arrivals = arrivals
+        super().__init__(*arguments, **options)
+
+    def prepare(self) -> None:
+        super().prepare()
+        grid, options = self.grid, self.options
+        lag = 0 if self._arrivals is None else grid.hops(options.memory_s / 2)
+        timing = Timing.of(grid, options, lag * grid.hop)
+        self.latency, self.late_updates = sum(timing), 0
+        self.tracker.admitting = self._arrivals is None
+        self._expected = deque(sorted(self._arrivals or [], key=lambda arrival: arrival.review))
+        self._background = Background(partial(Learner, grid, self.channels, timing.ahead, lag, options))
+        self._hop: list[Hop] = []
+        self._cues = Cues(grid, self.sources)
+        reviews = 1 + (timing.wait + timing.ahead) // (REVIEW * grid.step)
+        self._seatings = deque[list[Seating]](maxlen=reviews)
+        """For each output, back to the audio that is being filtered now."""
+        self._in_use: list[tuple[Design, float]] = []
+        silent = Filters.stacked([(self._background.lesson.plain[0].filters, 0)] * self.sources)
+        self.path = AudioPath(grid, timing, silent, options.postfilter, self.references > 0)
+        self._follow_seats()
+
+    def sound(self, piece: np.ndarray, steps: int) -> np.ndarray:
+        return self.path.process(piece, self._cues.read(self.tracker, steps if self.path.gains else 0))
+
+    def review(self, audio: np.ndarray) -> None:
+        super().review(audio)
+        self._hop.append(Hop(audio.copy(), *self.tracker.guide()))
+        if len(self._hop) * len(audio) == self.grid.hop:
+            people = [Person(person.id, person.row, self.home(person)) for person in self.tracker.people]
+            hop = None if self.frozen else Hop(*map(np.concatenate, zip(*self._hop, strict=True)))
+            self._background.hand_over(hop, people, self.usable, patient=not self.realtime)
+            self.late_updates, self.learner_restarts = self._background.late, self._background.restarts
+            self._hop = []
+        self._follow_seats()
+
+    def close(self) -> None:
+        super().close()
+        self._background.close()
+
+    def state(self) -> dict[str, np.ndarray]:
+        return saved.arrays(self.tracker, self.seats, self._background.lesson)
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        if state:
+            saved.restore(state, self.tracker, self.seats, self._background.learner)
+            self._background.lesson = self._background.learner.lesson
+            self._seatings.clear()
+            self._follow_seats()
+            self.announce()
+
+    @classmethod
+    def for_recording(
+        cls, read: Read, channels: int, samplerate: int, sources: int | None, **arguments: Any
+    ) -> Self:
+        with Survey(channels, samplerate, 1, **arguments) as survey:
+            for block in read():
+                survey.process(block)
+        arrivals = survey.arrivals()
+        sources = sources or int(np.clip(len(arrivals), 1, MOST_PEOPLE))
+        return cls(channels, samplerate, sources, arrivals=arrivals, **_FOR_RECORDINGS | arguments)
+
+    def _rehearse(self) -> None:
+        """The kernels serve every size, so the smallest will do."""
+        with Room(2, 8000, references=min(1, self.references), postfilter=self.options.postfilter) as twin:
+            rehearse(twin)
+
+    def _follow_seats(self) -> None:
+        """Give each output the filter of whoever holds it."""
+        tracker, lesson = self.tracker, self._background.lesson
+        while self._expected and self._expected[0].review <= tracker.now:
+            person = tracker.welcome(self._expected.popleft().portrait)
+            self.seats.offer(person, person.id)
+        ids = [held.id if held else STRANGER for held in self.seats.holders]
+        self._cues.review(tracker, self.seats, [lesson.heard_s(id) for id in ids])
+        busy = any(
+            person.state is State.SPEAKING and person.id in lesson.designs for person in tracker.people
+        )
+        # Without band gains to tell a newcomer from a leak, only the very first is let through unknown.
+        open_seat = self.seats.next if self.path.gains or not tracker.people else None
+        self._seatings.append(
+            [
+                Seating(ids[k], self.home(held), busy, 1 if held or k == open_seat else _SPARE_GAIN)
+                for k, held in enumerate(self.seats.holders)
+            ]
+        )
+        chosen = [(lesson.design(id, home, busy), gain) for id, home, busy, gain in self._seatings[0]]
+        if chosen != self._in_use:
+            self._in_use = chosen
+            filters = Filters.stacked([(design.filters, gain) for design, gain in chosen])
+            self.path.change(filters, [design.home for design, _ in chosen])

@@ -1,0 +1,118 @@
+"""What `room` has learned, as plain arrays. None of it is audio.
+
+people (people, 3)                  each one's id, output and own microphone, or -1 for none
+delays, signatures, voices          the tracker's portraits of them
+next_id                             so that no id is ever used twice
+modelled (sources,)                 the ids of those who have `factors`
+factors (sources + 1, rows, channels, bins)
+                                    the outer products of a source's rows add up to its covariance at the
+                                    microphones, in bins from 0 Hz to half the rate. The background is last.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from rtbss.algebra import lanes
+from rtbss.algebra.lanes import WIDTH
+from rtbss.errors import RtbssError
+from rtbss.separators.room.grid import MOST_PEOPLE, Grid
+from rtbss.separators.room.learner.learner import Learner, Person
+from rtbss.separators.room.learner.lesson import Lesson
+from rtbss.separators.room.talkers.seats import Seats
+from rtbss.separators.room.talkers.tracker import Portrait, Tracker
+
+State = Mapping[str, np.ndarray]
+_LARGEST = 1e12
+
+
+def arrays(tracker: Tracker, seats: Seats, lesson: Lesson) -> dict[str, np.ndarray]:
+    if not tracker.people:
+        return {}
+    portraits = [tracker.portray(person) for person in tracker.people]
+    people = [(person.id, seats.of(person), person.home) for person in tracker.people]
+    modelled, factors = lesson.factors()
+    return {
+        "people": np.array([[-1 if value is None else value for value in person] for person in people]),
+        "delays": np.array([portrait.delays for portrait in portraits]),
+        "signatures": np.array([lanes.unpack(portrait.learned) for portrait in portraits]),
+        "voices": np.array([portrait.voice for portrait in portraits]),
+        "next_id": np.array(tracker.next_id),
+        "modelled": np.array(modelled, int),
+        "factors": factors,
+    }
+
+
+def restore(state: State, tracker: Tracker, seats: Seats, learner: Learner) -> None:
+    grid, channels = learner.memory.grid, len(learner.lesson.plain)
+    factors = state.get("factors", np.zeros(0))
+    if factors.ndim != 4 or factors.shape[2] != channels or not 0 < factors.shape[1] <= channels:
+        raise RtbssError("the state was saved with other channels: start without it")
+    if not all((abs(array) < _LARGEST).all() for array in state.values()):
+        raise RtbssError("the state is damaged: start without it")
+    if "taps" in state:
+        state = _from_version_1(factors, tracker, grid)
+    _check(state, channels, len(seats.holders), grid)
+    people = []
+    for (id, output, home), delays, signature, voice in zip(
+        state["people"].tolist(), state["delays"], state["signatures"], state["voices"], strict=True
+    ):
+        person = tracker.welcome(
+            Portrait(id, None if home < 0 else home, delays, lanes.pack(signature), voice)
+        )
+        people.append(Person(id, person.row, max(home, 0)))
+        if output >= 0:
+            seats.holders[output] = person
+    tracker.next_id = max(tracker.next_id, int(state["next_id"]))
+    learner.imagine(
+        people, state["modelled"].tolist(), _at_bins(state["factors"], grid.long // 2, grid.bands * WIDTH)
+    )
+
+
+def _check(state: State, channels: int, outputs: int, grid: Grid) -> None:
+    count = len(np.atleast_1d(state.get("people", [])))
+    layout = {
+        "people": ("i", count, 3),
+        "delays": ("f", count, channels),
+        "signatures": ("c", count, channels, grid.bins),
+        "voices": ("f", count, WIDTH),
+        "next_id": ("i",),
+        "modelled": ("i", len(state["factors"]) - 1),
+    }
+    fits = all(
+        name in state and (state[name].dtype.kind, *state[name].shape) == form
+        for name, form in layout.items()
+    )
+    if not (
+        fits
+        and 0 < count == len(set(state["people"][:, 0])) <= MOST_PEOPLE
+        and state["factors"].shape[3] > WIDTH
+    ):
+        raise RtbssError("the state is damaged: start without it")
+    if (state["people"][:, 1:] >= (outputs, channels)).any():
+        raise RtbssError("the state was saved with more sources: start without it")
+
+
+def _from_version_1(factors: np.ndarray, tracker: Tracker, grid: Grid) -> State:
+    """It had `factors` for each output, and no people: their signatures are found in the covariances."""
+    outputs = np.flatnonzero(factors[:-1].any((1, 2, 3)))
+    near = _at_bins(factors[outputs], 4 * grid.short // 2, 4 * grid.bins + 2)[..., 2:]
+    near = near / np.sqrt((abs(near) ** 2).sum((1, 2), keepdims=True) + 1e-30)
+    products = np.einsum("krif,krjf->kijf", near, near.conj())
+    products = np.roll(products, 4, 3).reshape(*products.shape[:3], grid.bins, 4).sum(4)
+    found = [tracker.signatures.sketch(lanes.pack(4 * each)) for each in products]
+    return {
+        "people": np.c_[outputs, outputs, np.full(len(outputs), -1)],
+        "delays": np.array([delays for delays, _ in found]),
+        "signatures": np.array([lanes.unpack(learned) for _, learned in found]),
+        "voices": np.zeros((len(outputs), WIDTH)),
+        "next_id": np.array(len(factors)),
+        "modelled": outputs,
+        "factors": factors[[*outputs, -1]],
+    }
+
+
+def _at_bins(factors: np.ndarray, half: int, count: int) -> np.ndarray:
+    """The nearest to the first `count` bins of a spectrum in which bin `half` is at half the rate."""
+    nearest = np.arange(count) * (factors.shape[3] - WIDTH) / half
+    return factors[..., np.minimum(nearest.round().astype(int), factors.shape[3] - 1)].astype(np.complex64)

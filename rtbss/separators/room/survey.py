@@ -1,0 +1,49 @@
+"""A first pass over a recording, to find who is in it and when they arrive."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rtbss.separators.room.listener import Listener
+from rtbss.separators.room.talkers.track import REVIEW_S, Track
+from rtbss.separators.room.talkers.tracker import Portrait
+
+_PORTRAYED = (
+    12  # reviews in which somebody has been heard: by then their signature is clear, and has not gone far
+)
+_LEAST_S = 0.7  # heard for less, it was a cough or a reflection
+_EARLY_S = 3
+
+
+class Arrival(NamedTuple):
+    review: int
+    portrait: Portrait
+
+
+class Survey(Listener):
+    warns = False
+
+    def prepare(self) -> None:
+        super().prepare()
+        self._portraits: dict[Track, Portrait] = {}
+
+    def review(self, audio: np.ndarray) -> None:
+        super().review(audio)
+        for person in self.tracker.people:
+            if person.heard <= _PORTRAYED or person not in self._portraits:
+                self._portraits[person] = self.tracker.portray(person)
+        for young, _ in self.tracker.merged:
+            self._portraits.pop(young, None)
+
+    def arrivals(self) -> list[Arrival]:
+        """Everyone, numbered by their own microphones if they have them, and otherwise as they came."""
+        people = [person for person in self._portraits if person.heard * REVIEW_S >= _LEAST_S]
+        people = people or list(self._portraits)[:1]
+        people.sort(key=lambda person: self.channels if person.home is None else person.home)
+        return [
+            Arrival(
+                person.born - round(_EARLY_S / REVIEW_S),
+                self._portraits[person]._replace(id=id, home=person.home),
+            )
+            for id, person in enumerate(people)
+        ]

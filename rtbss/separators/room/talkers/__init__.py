@@ -1,0 +1,1 @@
+"""Who is there, who speaks now, and who holds which output."""

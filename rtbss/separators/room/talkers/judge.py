@@ -1,0 +1,86 @@
+"""Is a young track nobody, somebody known, or somebody else? A small network, made by tools/train, says."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from rtbss.separators.room.talkers.track import State, Track
+
+NOBODY, SAME, OTHER = range(3)
+WEIGHTS = Path(__file__).with_name("judge.npz")
+_LONG = 200  # reviews: any longer is all the same
+
+
+@dataclass
+class Meanwhile:
+    """What a person has done since a young track was born."""
+
+    silent_before: int
+    bins: float = 0
+    together: float = 0
+    heard: int = 0
+    led: float = 0
+
+    def tally(self, young: Track, person: Track, now: int) -> None:
+        self.bins += person.kept
+        self.together += min(person.kept, young.kept)
+        self.heard += person.heard_at == now
+        self.led += (person.share * person.kept / (person.count + 1e-6)) ** 4
+
+
+def describe(young: Track, microphones: int, signature: np.ndarray, now: int) -> list[float]:
+    """`signature` is what `Signatures.inspect` finds."""
+    return [
+        *signature.tolist(),
+        1 / microphones,
+        math.log(microphones),
+        young.state is State.CANDIDATE,
+        young.echo / young.bins,
+        math.log1p(min(now - young.born, _LONG)),
+        math.log1p(young.heard),
+        math.log1p(10 * young.led),
+        math.log1p(young.bins),
+        math.log1p(max(0, young.gain)),
+        math.log1p(max(0, 10 * young.gain / young.bins)),
+        young.fit / young.bins,
+        young.peak,
+    ]
+
+
+def compare(young: Track, person: Track, meanwhile: Meanwhile, geometry: np.ndarray, now: int) -> list[float]:
+    """`geometry` is that of `Signatures.compare`."""
+    return [
+        1,
+        *geometry.tolist(),
+        math.log((meanwhile.bins + 5) / (young.bins + 5)),
+        meanwhile.together / young.bins,
+        math.log1p(min(meanwhile.heard, _LONG)),
+        math.log1p(min(10 * meanwhile.led, _LONG)),
+        math.log1p(min(meanwhile.silent_before, _LONG)),
+        math.log1p(min(now - person.heard_at, _LONG)),
+        math.log1p(min(person.heard, _LONG)),
+        person.fit / person.bins,
+        person.busy,
+    ]
+
+
+ALONE = [0.0] * 22
+"""In place of a comparison, when nobody is known."""
+
+
+def judge(features: np.ndarray) -> np.ndarray:
+    """The chances of NOBODY, SAME and OTHER for each row."""
+    *hidden, last = _layers()
+    for layer in hidden:
+        features = np.maximum(features @ layer[:-1] + layer[-1], 0)
+    odds = np.exp((features @ last[:-1] + last[-1]).clip(-30, 30))
+    return odds / odds.sum(1, keepdims=True)
+
+
+@cache
+def _layers() -> list[np.ndarray]:
+    with np.load(WEIGHTS) as layers:
+        return list(layers.values())

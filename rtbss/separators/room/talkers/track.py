@@ -1,0 +1,81 @@
+"""One source of sound, and what it has done so far."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Self
+
+from rtbss.separators.room.grid import REVIEW, STEP_S
+from rtbss.separators.room.talkers.evidence import COUNT, FIT, GAIN, KEPT, RISING
+
+REVIEW_S = REVIEW * STEP_S
+LONG_AGO = -(10**6)
+_HEARD_SHARE, _HEARD_BINS = 0.2, 3
+_PAUSE_S = 0.6  # a shorter one does not end a turn
+_CONFIRMED_S = 0.2  # a turn begins when somebody is heard twice within this
+_BUSY_S = 10
+
+
+class State(Enum):
+    CANDIDATE = "may be somebody"
+    SPEAKING = "has the floor, or shares it"
+    SILENT = "is known, and may speak again"
+
+
+@dataclass(eq=False)
+class Track:
+    """Times are in reviews."""
+
+    row: int
+    """Its place in the tracker's arrays."""
+    born: int
+    state: State = State.CANDIDATE
+    id: int = -1
+    home: int | None = None
+    """The microphone that is this person's own, if one is."""
+    heard_at: int = LONG_AGO
+    turn_began: int = 0
+    busy: float = 0
+    """The part of the last seconds in which it was speaking."""
+
+    # In the latest review. The names are those of the tallies.
+    share: float = 0
+    count: float = 0
+    kept: float = 0
+
+    # Since it was born.
+    heard: int = 0
+    led: float = 0
+    """Like `heard`, for reviews that it had nearly to itself."""
+    bins: float = 1e-3
+    fit: float = 0
+    gain: float = 0
+    peak: float = 0
+    echo: float = 0
+    """Its bins that came while a loudspeaker was heard."""
+
+    @classmethod
+    def known(cls, row: int, now: int, id: int, home: int | None) -> Self:
+        """As if they had spoken for some seconds, long ago."""
+        return cls(row, now, State.SILENT, id, home, heard=100, bins=100, fit=80)
+
+    def lately(self, now: int) -> bool:
+        return (now - self.heard_at) * REVIEW_S <= _PAUSE_S
+
+    def tally(self, tallies: list[float], echo: float, now: int) -> None:
+        """Take in the mean of a review's tallies."""
+        self.count, self.kept = tallies[COUNT], tallies[KEPT]
+        self.share = self.count / (tallies[RISING] + _HEARD_BINS)
+        self.bins, self.fit, self.gain = (
+            self.bins + self.kept,
+            self.fit + tallies[FIT],
+            self.gain + tallies[GAIN],
+        )
+        self.led, self.peak = self.led + self.share**4, max(self.peak, self.share)
+        self.echo += echo * self.kept
+        self.busy += ((self.state is State.SPEAKING) - self.busy) * REVIEW_S / _BUSY_S
+        if self.share > _HEARD_SHARE and self.count > _HEARD_BINS:
+            if self.state is State.SILENT and (now - self.heard_at) * REVIEW_S < _CONFIRMED_S:
+                self.state, self.turn_began = State.SPEAKING, self.heard_at - 1
+            self.heard, self.heard_at = self.heard + 1, now
+        elif self.state is State.SPEAKING and not self.lately(now):
+            self.state = State.SILENT

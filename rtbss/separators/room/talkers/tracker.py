@@ -1,0 +1,273 @@
+"""Follows everyone who is heard. It alone decides how many talk, who is who, and who speaks now."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rtbss.algebra.lanes import WIDTH, zeros
+from rtbss.separators.room.grid import MOST_BINS, MOST_PEOPLE, REVIEW, Grid
+from rtbss.separators.room.talkers import judge
+from rtbss.separators.room.talkers.evidence import TALLIES, apportion, weigh
+from rtbss.separators.room.talkers.judge import NOBODY, OTHER, SAME, Meanwhile
+from rtbss.separators.room.talkers.onsets import Onsets
+from rtbss.separators.room.talkers.signatures import Signatures
+from rtbss.separators.room.talkers.track import REVIEW_S, State, Track
+
+ROWS = MOST_PEOPLE + 2
+"""The last rows are the candidates'."""
+_WORTH_A_LOOK = 60  # recent rising bins that are nobody's
+_PATIENCE_S, _LONGEST_TRIAL_S = 0.2, 3
+_YOUNG_S = 3  # of speech: until then, a person may turn out to be somebody else
+_CERTAIN, _HASTE = 0.97, 0.025  # each review in which a candidate is heard asks for less certainty
+_LIKELY = 0.8
+_PASSING_S, _FORGOTTEN_S = 0.4, 5  # heard for less and then silent, it was a cough or a door
+_OWN_DB, _OWN_LEAD_S, _ONLY_DB = 5, 0.001, 20
+_TAKEOVER = 1.5  # times a person's own bins: then they have moved to where the young track is
+_SLOW = 8  # reviews from one look at what hardly changes to the next
+
+
+class Portrait(NamedTuple):
+    """Enough to know somebody again."""
+
+    id: int
+    home: int | None
+    delays: np.ndarray
+    learned: np.ndarray
+    voice: np.ndarray
+
+
+class Tracker:
+    """Call `hear` with each step's spectra, and `review` after every REVIEW steps."""
+
+    learning = True
+    admitting = True
+    """False when everybody is known in advance."""
+    crowded = False
+    """Whether somebody has had to make way for a thirteenth."""
+
+    def __init__(self, grid: Grid, channels: int) -> None:
+        self.people: list[Track] = []
+        """Oldest first."""
+        self.candidates: list[Track] = []
+        self.now = self.next_id = 0
+        self.merged: list[tuple[Track, Track]] = []
+        """From the latest review: who has turned out to be whom."""
+        self.onsets, self.signatures = Onsets(grid.bins, channels), Signatures(ROWS, grid.bins, channels)
+        self.tallies, self.bins = zeros((REVIEW, ROWS, len(TALLIES))), zeros((REVIEW, 3, ROWS, grid.bins))
+        self._lately = np.zeros(ROWS, bool)
+        self.loudness, self._lasting = zeros((2, MOST_PEOPLE, grid.bins))
+        """Each person's power in this review."""
+        self.microphones, self._channels = channels, list(range(channels))
+        self._sample_s, self._cancelling = grid.short / (2 * MOST_BINS * grid.samplerate), False
+        self._shares, self._sums = zeros((2, ROWS)), zeros((ROWS, len(TALLIES)))
+        self._young: dict[Track, dict[Track, Meanwhile]] = {}
+        self._index()
+
+    def hear(self, spectra: np.ndarray, first: int) -> None:
+        """Take in the steps from the review's `first` on."""
+        onsets, signatures, steps = self.onsets, self.signatures, len(spectra)
+        if first == 0:
+            self.loudness[:] = self._sums[:] = 0
+        onsets.hear(spectra, self.learning)
+        self._last = steps - 1
+        heard = onsets.vectors, onsets.power, onsets.rising, onsets.precision, self.microphones
+        known = self._rows, len(self.people), self.learning, signatures.vectors, self._shares
+        weigh(
+            *heard,
+            *known,
+            signatures.fresh,
+            signatures.voices,
+            signatures.unexplained,
+            self._sums,
+            self.tallies[:steps],
+            self.bins,
+        )
+        apportion(
+            onsets.power[:steps],
+            onsets.rising,
+            self.rows,
+            self._lately,
+            self._lasting,
+            self.bins,
+            self.loudness,
+        )
+
+    def review(self, channels: list[int]) -> None:
+        """`channels` are the usable ones."""
+        self.now, self.merged = self.now + 1, []
+        tracks, tallies, echo = (
+            self.people + self.candidates,
+            (self._sums / REVIEW).tolist(),
+            self.onsets.echo,
+        )
+        for track in tracks:
+            track.tally(tallies[track.row], echo, self.now)
+        if channels != self._channels:
+            self.microphones, self._channels = len(channels), channels
+            self.onsets.use(channels)
+            self._refine(tracks)
+        if self.learning:
+            self._learn(tracks, echo)
+        self._index()
+
+    def guide(self) -> tuple[np.ndarray, np.ndarray]:
+        """For the learner's `Hop`: the latest review's loudness, and who was heard in it."""
+        heard = np.zeros((1, MOST_PEOPLE))
+        for person in self.people:
+            heard[0, person.row] = person.heard_at == self.now
+        return np.concatenate([self.loudness, REVIEW * self.onsets.floor[self._last, None]])[None], heard
+
+    def arrivals(self) -> np.ndarray:
+        """(rows, channels) seconds, and NaN for channels that are not used."""
+        return self.signatures.delays * np.where(self.onsets.usable, self._sample_s, np.nan)
+
+    def portray(self, person: Track) -> Portrait:
+        arrays = self.signatures.delays, self.signatures.learned, self.signatures.voices
+        return Portrait(person.id, person.home, *(array[person.row].copy() for array in arrays))
+
+    def welcome(self, portrait: Portrait) -> Track:
+        """Take in somebody who is known from before."""
+        if len(self.people) == MOST_PEOPLE:
+            self._forget(min(self.people, key=lambda person: person.heard_at))
+        person = Track.known(self._free_row(), self.now, portrait.id, portrait.home)
+        self.signatures.put(person.row, *portrait[2:], self.onsets.precision)
+        self.people.append(person)
+        self.next_id = max(self.next_id, person.id + 1)
+        self._index()
+        return person
+
+    def _learn(self, tracks: list[Track], echo: float) -> None:
+        if slow := self.now % _SLOW == 0:
+            self.onsets.review()
+            for person in self.people:
+                if person.lately(self.now) and self.admitting:
+                    self._find_home(person)
+        self._refine([track for track in tracks if slow or track.share > 0.1])
+        if echo > _LIKELY and not self._cancelling:  # until now, the loudspeaker sounded like anybody else
+            self._cancelling = True
+            for track in [track for track in self._young if track.lately(self.now)]:
+                self._forget(track)
+        for track in list(self._young):
+            if track in self._young:
+                self._try(track)
+        if len(self.candidates) < ROWS - MOST_PEOPLE and self.microphones > 1:
+            self._look()
+
+    def features(self, young: Track) -> np.ndarray:
+        """A row for each person whom the track may be."""
+        own = judge.describe(
+            young, self.microphones, self.signatures.inspect(young.row, self.onsets.precision), self.now
+        )
+        pairs = [
+            judge.compare(
+                young,
+                person,
+                meanwhile,
+                self.signatures.compare(young.row, person.row, self.onsets.precision),
+                self.now,
+            )
+            for person, meanwhile in self._young[young].items()
+        ]
+        return np.array([own + pair for pair in pairs or [judge.ALONE]], np.float32)
+
+    def verdict(self, young: Track) -> np.ndarray:
+        return judge.judge(self.features(young))
+
+    def _look(self) -> None:
+        if self.signatures.unexplained_bins() > _WORTH_A_LOOK:
+            row = min(set(range(MOST_PEOPLE, ROWS)) - {track.row for track in self.candidates})
+            self.candidates.append(candidate := Track(row, self.now))
+            self.signatures.begin(row, self.onsets.precision)
+            self._shares[:, row] = 0
+            self._young[candidate] = {person: Meanwhile(self.now - person.heard_at) for person in self.people}
+
+    def _try(self, young: Track) -> None:
+        elders, candidate = self._young[young], young.state is State.CANDIDATE
+        for person, meanwhile in elders.items():
+            meanwhile.tally(young, person, self.now)
+        idle_s, age_s = (
+            (self.now - then) * REVIEW_S for then in (max(young.heard_at, young.born), young.born)
+        )
+        if (candidate and (idle_s > _PATIENCE_S * (1 + min(young.led, 4)) or age_s > _LONGEST_TRIAL_S)) or (
+            not candidate and idle_s > _FORGOTTEN_S and young.heard * REVIEW_S < _PASSING_S
+        ):
+            self._forget(young)
+        elif not candidate and young.heard * REVIEW_S > _YOUNG_S:
+            del self._young[young]
+        elif young.heard_at == self.now and young.heard > 1 and (candidate or young.heard % 4 == 0):
+            chances = self.verdict(young)
+            same = chances[:, SAME].max() if elders else 0
+            sure = max(0.5, _CERTAIN - _HASTE * young.heard) if candidate else _CERTAIN
+            if candidate and self.admitting and chances[:, OTHER].min() > sure:
+                self._admit(young)
+            elif not candidate and chances[:, NOBODY].mean() > _CERTAIN**4:
+                self._forget(young)
+            elif same > (max(sure, _LIKELY) if self.admitting else 1 - _LIKELY):
+                person = list(elders)[chances[:, SAME].argmax()]
+                moved = young.heard > 2 and young.bins > _TAKEOVER * elders[person].bins
+                if moved or same > _CERTAIN:
+                    self._merge(young, person, moved)
+
+    def _admit(self, candidate: Track) -> None:
+        if len(self.people) == MOST_PEOPLE:
+            self._forget(min(self.people, key=lambda person: person.heard_at))
+            self.crowded = True
+        row = self._free_row()
+        self._copy(row, candidate.row)
+        self.candidates.remove(candidate)
+        candidate.row, candidate.id, self._lasting[row] = row, self.next_id, 0
+        candidate.state, candidate.turn_began = State.SPEAKING, candidate.born - 1
+        for rival in list(self.candidates):  # it was not tried against this person
+            self._forget(rival)
+        self.people.append(candidate)
+        self.next_id += 1
+        self._find_home(candidate)
+
+    def _merge(self, young: Track, person: Track, moved: bool) -> None:
+        if moved:
+            self._copy(person.row, young.row)
+            if person.state is State.SILENT:
+                person.state, person.turn_began = State.SPEAKING, max(young.born - 1, person.heard_at + 2)
+            person.heard_at = self.now
+        if young.state is not State.CANDIDATE:
+            self.merged.append((young, person))
+        self._forget(young)
+
+    def _forget(self, track: Track) -> None:
+        (self.candidates if track.state is State.CANDIDATE else self.people).remove(track)
+        self._young.pop(track, None)
+        for elders in self._young.values():
+            elders.pop(track, None)
+
+    def _find_home(self, person: Track) -> None:
+        """A microphone is somebody's own if it is clearly nearest and loudest, or alone hears them."""
+        channels, bass = self._channels, slice(0, 4)
+        levels = self.signatures.powers(person.row, bass)[channels] + 1e-20
+        reverberant = np.einsum("bii->i", self.onsets.coherence[bass, :, ::WIDTH])[channels] + 1
+        decibels = 10 * np.log10(levels / reverberant**0.5)  # which halves what unequal gains add
+        if len(channels) > 1:
+            *rest, second, best = decibels.argsort()
+            arrivals = self.arrivals()[person.row, channels]
+            margin, lead = decibels[best] - decibels[second], arrivals[[*rest, second]].min() - arrivals[best]
+            if margin > _ONLY_DB or (margin > _OWN_DB and lead > _OWN_LEAD_S):
+                person.home = channels[best]
+            elif margin < _OWN_DB / 2:
+                person.home = None
+
+    def _free_row(self) -> int:
+        return min(set(range(MOST_PEOPLE)) - {person.row for person in self.people})
+
+    def _copy(self, row: int, source: int) -> None:
+        self.signatures.copy(row, source)
+        self._shares[:, row] = self._shares[0, source]
+
+    def _refine(self, tracks: list[Track]) -> None:
+        for track in tracks:
+            self.signatures.refine(track.row, self.onsets.precision)
+
+    def _index(self) -> None:
+        self._rows = np.array([track.row for track in self.people + self.candidates], np.intp)
+        self.rows = self._rows[: len(self.people)]
+        """The people's."""
+        for person in self.people:
+            self._lately[person.row] = person.lately(self.now)

@@ -23,7 +23,7 @@ _CURVES = len(_KNEES)
 _VOLUME, _SHIFT, _DRIFT, _BENDS = range(4)  # the state; time is in hops / 256, which is samples at 16 kHz
 _MOST_DRIFT = 600e-6  # under a sample in a hop, at any rate
 _DOUBTS, _BEND_DOUBT = [1e-4, 1e-2, 6e-4], 0.1  # variances at the start
-_WANDERS, _BEND_WANDER = [1e-6, 1e-3, 1e-7], 1e-7  # and their growth in each hop
+_WANDERS, _BEND_WANDER = [1e-6, 1e-4, 1e-7], 1e-7  # and their growth in each hop
 _TRUST = np.float32(0.12)
 _PEAK_KEEP = 1 - 1 / hops(300)
 

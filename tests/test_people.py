@@ -58,6 +58,16 @@ def test_the_others_are_heard_also_on_the_output_that_a_muted_person_had():
     ]
 
 
+def test_a_muted_person_is_not_overheard_on_the_output_of_someone_who_listens():
+    def leak(engine):
+        separate = engine.separator.separate
+        engine.separator.separate = lambda block: separate(block) @ np.float32([[1, 0.1], [0.1, 1]])
+        engine.people.mute([1])
+
+    heard, _ = run(leak, speech((1, 0.1, 0.5), (2, 0.6, 1), seconds=1))
+    assert not heard[: RATE // 2 - 64].any() and seats_in(heard) == {2}
+
+
 @pytest.mark.parametrize("upset", [Engine.reset, lambda engine: engine.switch(Seats(3, RATE))])
 def test_when_ids_lose_their_meaning_everything_is_silent_until_it_is_unmuted(upset):
     def tag(engine):

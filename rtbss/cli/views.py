@@ -45,6 +45,11 @@ def _figures(status: Status) -> str:
     ) + ("" if status.echo_removed_db is None else f", echo down {status.echo_removed_db:.0f} dB")
 
 
+def _total(engine: Engine) -> float | None:
+    lengths = (engine.input.frames, engine.duration and engine.duration * engine.samplerate)
+    return min(filter(None, lengths), default=None)
+
+
 def _lines(engine: Engine, live: bool) -> Show:
     due = time.monotonic() + (1 if live else _LINE_EVERY_S)
 
@@ -60,8 +65,8 @@ def _lines(engine: Engine, live: bool) -> Show:
             )
             levels = f"microphones {microphones} dB, talkers {talkers} dB"
             log.info(f"{clock(status.seconds)} {status.state}: {levels}, {_figures(status)}")
-        else:
-            whole = f" of {clock(engine.input.frames / status.samplerate)}" if engine.input.frames else ""
+        elif status.frames:
+            whole = f" of {clock(total / status.samplerate)}" if (total := _total(engine)) else ""
             log.info(f"{clock(status.seconds)}{whole} done")
 
     return show
@@ -76,7 +81,7 @@ def _progress(engine: Engine) -> Iterator[Show]:
     with Progress(
         *columns, console=Console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False
     ) as bar:
-        task = bar.add_task("separating", total=engine.input.frames)
+        task = bar.add_task("separating", total=_total(engine))
         yield lambda status: bar.update(
             task, completed=status.frames, description=f"separating {clock(status.seconds)}", refresh=True
         )

@@ -276,9 +276,7 @@ class Engine:
     def _emit(self, pair: Pair, keep: bool = False) -> None:
         self._emitted += len(pair[0])
         turns, hurry = self.people.observe(self._emitted / self.samplerate), self.input.can_wait
-        talkers, microphones = self._gate.apply(
-            pair, self.people.talkers, self.people.tags, self.separator.latency
-        )
+        talkers, microphones = self._gate.apply(pair, self.people.talkers, self.people.tags, self.separator)
         if len(talkers):
             self._source_meter.update(talkers)
             for port in self._ports:

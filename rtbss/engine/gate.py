@@ -6,6 +6,7 @@ import numpy as np
 
 from rtbss.engine.paired import Pair
 from rtbss.engine.tags import Tags
+from rtbss.separators.base import Separator
 from rtbss.separators.talkers import Talker
 
 _FADE_S = 0.005
@@ -20,10 +21,10 @@ class Gate:
         self._outputs, self._microphones = _Fader(samplerate), _Fader(samplerate)
         self._barred: dict[tuple[int, int], int] = {}  # by output and muted person: for how many more frames
 
-    def apply(self, pair: Pair, talkers: Sequence[Talker], tags: Tags, latency: int) -> Pair:
-        """`talkers` are as the separator left them, `latency` frames after the end of this audio."""
+    def apply(self, pair: Pair, talkers: Sequence[Talker], tags: Tags, separator: Separator) -> Pair:
+        """`talkers` are as the separator left them, its latency after the end of this audio."""
         outputs, microphones = pair
-        shut = self._shut(outputs, talkers, tags, latency) if tags.any_muted else ()
+        shut = self._shut(outputs, talkers, tags, separator) if tags.any_muted else ()
         if not len(outputs):
             return pair
         # A mute fades, so as not to click. A muted person who comes to an output gets not a sample out.
@@ -34,15 +35,19 @@ class Gate:
             self._microphones.apply(microphones, range(microphones.shape[1] * tags.any_muted), abrupt=False),
         )
 
-    def _shut(self, outputs: np.ndarray, talkers: Sequence[Talker], tags: Tags, latency: int) -> set[int]:
-        every, linger = range(outputs.shape[1]), latency + round(_LINGER_S * self._samplerate)
+    def _shut(
+        self, outputs: np.ndarray, talkers: Sequence[Talker], tags: Tags, separator: Separator
+    ) -> set[int]:
+        every, linger = range(outputs.shape[1]), separator.latency + round(_LINGER_S * self._samplerate)
         barred = {key: left for key, left in self._barred.items() if left > 0 and tags.is_muted(key[1])}
         for talker in (talker for talker in talkers if tags.is_muted(talker.id)):
             # Someone who speaks without an output of their own may be on any.
             held = [talker.output] if talker.output is not None else every if talker.speaking else ()
             barred |= {(output, talker.id): linger + len(outputs) for output in held}
         self._barred = {key: left - len(outputs) for key, left in barred.items()}
-        allowed = {talker.output for talker in talkers if not tags.is_muted(talker.id)}
+        # The output of someone who only listens carries nothing but what is left of whoever speaks.
+        overheard = separator.finds_talkers and any(t.speaking and tags.is_muted(t.id) for t in talkers)
+        allowed = {t.output for t in talkers if not tags.is_muted(t.id) and (t.speaking or not overheard)}
         return set(every) - allowed | {output for output, _ in barred}
 
 

@@ -61,9 +61,9 @@ class Network(nn.Module):
             nn.Linear(OVERALL, UNITS, bias=False),
         )
         self.place = nn.Parameter(torch.linspace(-0.3, 0.3, BANDS)[:, None] * torch.randn(UNITS))
-        self.blocks, self.last = nn.ModuleList(Block() for _ in range(BLOCKS)), nn.Linear(UNITS, 4)
+        self.blocks, self.last = nn.ModuleList(Block() for _ in range(BLOCKS)), nn.Linear(UNITS, 8)
         self.last.weight.data *= 0.1
-        self.last.bias.data[:] = torch.tensor([0.5, -1.5, 0.5, -1.5])
+        self.last.bias.data[:] = torch.tensor([0.5, -1.5, 0.5, -1.5, -2, -2, -2, -2])
 
     def forward(self, features, woken):
         """(steps, batch, bands, 4) from (steps, batch, features, bands)."""
@@ -72,7 +72,9 @@ class Network(nn.Module):
         for block in self.blocks:
             h, kept, new = block(h, seen[..., LOUDNESS, None], continuing)
             h = h + Scan.apply(kept, new)
-        return LARGEST_GAIN * torch.sigmoid(self.last(h).float())
+        with torch.autocast("cpu", enabled=False):
+            gains, whole = torch.sigmoid(self.last(h.float())).chunk(2, -1)
+        return LARGEST_GAIN * gains * (1 - whole) + whole
 
     def export(self) -> Weights:
         def biased(layer):
@@ -98,7 +100,7 @@ def loss(gains, products):
     a, b = gains.unbind(-1)
     yy, rr, yr, sy, sr, ss = products.unbind(2)
     errors = (a * (a * yy + 2 * (b * yr - sy)) + b * (b * rr - 2 * sr) + ss).mean(0).clamp(min=0)
-    whole = ((errors.sum(1) + 0.003) ** 0.3).mean() / 0.3
+    whole = ((errors.sum(1) + 0.001) ** 0.3).mean() / 0.3
     return whole + 0.15 * torch.log(errors + 0.01 * (yy + rr).mean(0).detach() + 1e-5).mean()
 
 

@@ -27,7 +27,7 @@ class Pupil(truth.Informed):
         self.examples.append((self.features(young), answers))
         if self.patience is None:
             return super().verdict(young)
-        return np.eye(3)[answers] * (young.heard > self.patience)
+        return np.eye(3)[answers] * (young.noticed > self.patience)
 
 
 def examples(seed: int, folder: Path, taught: bool) -> list[tuple[np.ndarray, list[int]]]:

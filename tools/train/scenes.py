@@ -79,6 +79,8 @@ class Stage:
 def scene(seed: int, folder: Path) -> Scene:
     random = np.random.default_rng(seed)
     array, company = _draw(ARRAYS, random), _draw(COMPANY, random)
+    if call := seed % 16 == 7:  # one microphone beside a loudspeaker
+        array, company = "pair", random.choice(["lone", "call", "call"])
     company = "turns" if array == "close" else company
     frames = RATE * (40 if company == "turns" else 24)
     stage = Stage(array, frames, random)
@@ -92,9 +94,7 @@ def scene(seed: int, folder: Path) -> Scene:
     liveliness = random.choice([0, 0, 0.3, 1, 1, 1, 1.5, 2.5, 3.5])
     restless = 0 if array == "close" or not liveliness else 0.06 if company == "turns" else 0.25
     moves = [_person(stage, azimuth, arc, liveliness, restless) for azimuth in azimuths[:count]]
-    if (
-        seed >= 400 and seed % 4 == 3 and count == 2 and array not in ("close", "desk")
-    ):  # told apart only by their echoes
+    if seed % 16 == 15 and count == 2 and array not in ("close", "desk"):  # told apart only by their echoes
         places = [
             Place(azimuths[0] + random.normal(0, 3), metres)
             for metres in random.uniform([0.8, 1.4], [1.2, 1.9])
@@ -121,12 +121,12 @@ def scene(seed: int, folder: Path) -> Scene:
     mix, reference = sum(images) + _noise(stage), np.zeros((frames, 0), np.float32)
     if random.random() < 0.2:
         mix += _knocks(stage)
-    if array in ("ring", "pair", "line") and company != "commands" and random.random() < 0.15:
+    if call or (array in ("ring", "pair", "line") and company != "commands" and random.random() < 0.15):
         sent = random.choice([sounds.music, sounds.voice])(folder, frames, random)
         reference = sent[:, None] / abs(sent).max()
         mix += _decibels(random, -5, 20) * _played(stage, reference[:, 0])
     mix, *images = _recorded([mix, *images], random)
-    kept = slice(1 if reference.size and random.random() < 0.3 else None)  # a call has a single microphone
+    kept = slice(1 if call else None)
     return Scene(f"{array}-{company}", mix[:, kept], np.array(images)[..., kept], count, reference)
 
 
@@ -163,7 +163,7 @@ def _played(stage: Stage, sent: np.ndarray) -> np.ndarray:
     """Late, through a cone that distorts and a compressor that pumps, which no linear filter undoes."""
     random = stage.random
     wobble = np.interp(np.linspace(0, 200, stage.frames), np.arange(201), random.standard_normal(201))
-    cone = np.tanh(random.uniform(0.1, 3) * sent) * np.exp(random.choice([0, 0.03, 0.1, 0.3]) * wobble)
+    cone = np.tanh(random.uniform(0.1, 3) * sent) * np.exp(random.choice([0, 0, 0.1, 0.3, 0.5]) * wobble)
     late = np.pad(cone, (random.integers(RATE // 10), 0))[: stage.frames]
     return stage.still(late, 270, random.uniform(0.12, 0.4), -0.05)
 
@@ -185,7 +185,7 @@ def _gates(company: str, count: int, frames: int, random: np.random.Generator) -
     gates, now, speaker = np.zeros((count, ticks)), 0.3, 0
     if company in ("all", "lone"):
         gates[:] = 1
-    while company == "commands" and (now := now + random.uniform(5, 8)) < frames / RATE - 1:
+    while company in ("commands", "call") and (now := now + random.uniform(3.5, 7)) < frames / RATE - 1:
         gates[0, int(now * POSES_PER_S) :][: random.integers(POSES_PER_S, 3 * POSES_PER_S)] = 1
     overlap = random.uniform(0.3, 0.8)
     while company == "turns" and now < frames / RATE:

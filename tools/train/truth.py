@@ -42,8 +42,8 @@ class Informed(Tracker):
         if len(truth) == REVIEW:
             taken = (self.bins[:, CHANCE] * self.onsets.rising[:, None] @ truth.transpose(0, 2, 1)).sum(0)
             for track in self.people + self.candidates:
-                if taken[track.row].sum() > 0.15 * self.onsets.rising.sum() + 10:
-                    self._whose[track] = 0.97 * self._whose[track] + taken[track.row]
+                if taken[track.row].sum() > 0.05 * self.onsets.rising.sum() + 5:
+                    self._whose[track] = 0.995 * self._whose[track] + taken[track.row]
         super().review(channels)
 
     def _merge(self, young: Track, person: Track, moved: bool) -> None:

@@ -49,7 +49,7 @@ class Listener(Separator):
         """Called with the microphones' audio of each whole review."""
         self.tracker.learning = not self.frozen
         self.tracker.review(self.usable)
-        self.seats.review(self.tracker.people)
+        self.seats.review(self.tracker.people, self.tracker.now)
         for turn in self._speech.ended(self.tracker):
             self.end_turn(turn)
         self.announce()
@@ -60,6 +60,7 @@ class Listener(Separator):
         self._known = tuple(
             (person.id, self.seats.of(person), person.state is State.SPEAKING, delays[person.row])
             for person in self.tracker.people
+            if person in self.seats.holders or not person.music
         )
 
     def home(self, person: Track | None) -> int:

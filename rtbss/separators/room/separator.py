@@ -97,7 +97,7 @@ class Room(Listener):
             for block in read():
                 survey.process(block)
         arrivals = survey.arrivals()
-        sources = sources or int(np.clip(len(arrivals), 1, MOST_PEOPLE))
+        sources = sources or int(np.clip(sum(not arrival.music for arrival in arrivals), 1, MOST_PEOPLE))
         return cls(channels, samplerate, sources, arrivals=arrivals, **_FOR_RECORDINGS | arguments)
 
     def _rehearse(self) -> None:

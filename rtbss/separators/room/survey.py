@@ -18,6 +18,7 @@ _EARLY_S = 3
 class Arrival(NamedTuple):
     review: int
     portrait: Portrait
+    music: bool
 
 
 class Survey(Listener):
@@ -36,14 +37,15 @@ class Survey(Listener):
             self._portraits.pop(young, None)
 
     def arrivals(self) -> list[Arrival]:
-        """Everyone, numbered by their own microphones if they have them, and otherwise as they came."""
+        """Numbered by their own microphones if they have them, and otherwise as they came. Music is last."""
         people = [person for person in self._portraits if person.heard * REVIEW_S >= _LEAST_S]
         people = people or list(self._portraits)[:1]
-        people.sort(key=lambda person: self.channels if person.home is None else person.home)
+        people.sort(key=lambda person: (person.music, self.channels if person.home is None else person.home))
         return [
             Arrival(
                 person.born - round(_EARLY_S / REVIEW_S),
                 self._portraits[person]._replace(id=id, home=person.home),
+                person.music,
             )
             for id, person in enumerate(people)
         ]

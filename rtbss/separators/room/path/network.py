@@ -35,7 +35,10 @@ class Weights(NamedTuple):
     gates: np.ndarray
     """(BLOCKS, 2 UNITS, UNITS + 1)"""
     last: np.ndarray
-    """(4, UNITS + 1): the gains of the filtered sound and of the rest, for now and with hindsight."""
+    """(8, UNITS + 1): the gains of the filtered sound and of the rest, for now and with hindsight.
+
+    The last four rows pull them to exactly 1, so that somebody who speaks alone can pass untouched.
+    """
 
 
 @cache
@@ -92,7 +95,8 @@ def infer(
     _product(w.last, inner, gates)
     for row in range(4):
         for half in range(2):
-            lanes(gates)[row, half] = LARGEST_GAIN * sigmoid(lanes(gates)[row, half])
+            gain = LARGEST_GAIN * sigmoid(lanes(gates)[row, half])
+            lanes(gates)[row, half] = gain + sigmoid(lanes(gates)[4 + row, half]) * (1 - gain)
     return gates[:4]
 
 

@@ -41,6 +41,7 @@ def describe(young: Track, microphones: int, signature: np.ndarray, now: int) ->
         young.echo / young.bins,
         math.log1p(min(now - young.born, _LONG)),
         math.log1p(young.heard),
+        math.log1p(young.noticed),
         math.log1p(10 * young.led),
         math.log1p(young.bins),
         math.log1p(max(0, young.gain)),
@@ -64,10 +65,12 @@ def compare(young: Track, person: Track, meanwhile: Meanwhile, geometry: np.ndar
         math.log1p(min(person.heard, _LONG)),
         person.fit / person.bins,
         person.busy,
+        math.log1p(min(person.rested, _LONG)),
+        math.log1p(min(abs(young.born - person.woke_at), _LONG)),
     ]
 
 
-ALONE = [0.0] * 22
+ALONE = [0.0] * 26
 """In place of a comparison, when nobody is known."""
 
 

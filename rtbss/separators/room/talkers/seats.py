@@ -1,6 +1,10 @@
 """Who holds which output."""
 
-from rtbss.separators.room.talkers.track import State, Track
+from rtbss.separators.room.talkers.track import REVIEW_S, State, Track
+
+_UNPROVEN_S = 1.5  # heard for less, somebody may yet be a reflection
+_FRESH_S, _ABANDONED_S = 3, 15
+_INCESSANT = 0.6
 
 
 class Seats:
@@ -8,25 +12,20 @@ class Seats:
 
     def __init__(self, outputs: int) -> None:
         self.holders: list[Track | None] = [None] * outputs
+        self._displaced: list[Track | None] = [None] * outputs
 
     @property
     def next(self) -> int | None:
         """The output that a newcomer would get, and which carries their first syllable meanwhile."""
-        if None in self.holders:
-            return self.holders.index(None)
-        silent = [
-            (held.heard_at, k) for k, held in enumerate(self.holders) if held and held.state is State.SILENT
+        claims = [
+            (0, 0, k) if not held else (1, 0, k) if held.music else (2, held.heard_at, k)
+            for k, held in enumerate(self.holders)
+            if not held or held.music or held.state is State.SILENT
         ]
-        return min(silent)[1] if silent else None
+        return min(claims)[-1] if claims else None
 
     def of(self, person: Track) -> int | None:
         return self.holders.index(person) if person in self.holders else None
-
-    def review(self, people: list[Track]) -> None:
-        self.holders = [holder if holder in people else None for holder in self.holders]
-        for person in people:
-            if person.state is State.SPEAKING and person not in self.holders:
-                self._seat(person)
 
     def offer(self, person: Track, output: int | None) -> bool:
         """Seat somebody at one particular output, if it is there and free."""
@@ -34,11 +33,31 @@ class Seats:
             self.holders[output or 0] = person
         return free
 
-    def _seat(self, person: Track) -> None:
-        (first, *others), output = self.holders, self.next
-        if self.offer(person, person.home):
-            return
-        if first and not others and person.busy < first.busy / 2:
-            output = 0  # a lone output is for a command, rather than for the television that it interrupts
-        if output is not None:
-            self.holders[output] = person
+    def review(self, people: list[Track], now: int) -> None:
+        self.holders = [holder if holder in people else None for holder in self.holders]
+        for person in people:
+            waiting = person.state is State.SPEAKING and person not in self.holders
+            if (
+                waiting
+                and not self.offer(person, person.home)
+                and (k := self._choice(person, now)) is not None
+            ):
+                self._displaced = [None if each is person else each for each in self._displaced]
+                self._displaced[k], self.holders[k] = self.holders[k], person
+
+    def _choice(self, person: Track, now: int) -> int | None:
+        output = self.next
+        if output is not None and not (holder := self.holders[output]):
+            return output
+        if person.music:
+            return None
+        if len(self.holders) == 1 and (only := self.holders[0]) and person.busy < only.busy / 2:
+            return 0  # a lone output is for a command, rather than for the television that it interrupts
+        for k, (before, held) in enumerate(zip(self._displaced, self.holders, strict=True)):
+            if before is person and len(self.holders) > 1 and held and held.heard * REVIEW_S < _UNPROVEN_S:
+                return k if person.heard > held.heard else output
+        if output is None or not holder or holder.music:
+            return output
+        # What goes on and on, like a television, does not slip in whenever a person pauses.
+        incessant = person.busy > _INCESSANT and (now - person.turn_began) * REVIEW_S > _FRESH_S
+        return None if incessant and (now - holder.heard_at) * REVIEW_S < _ABANDONED_S else output

@@ -46,6 +46,8 @@ class Signatures:
         self.velocities = np.zeros((tracks, channels), np.float32)
         self.vectors, self.learned, self.fresh = zeros((3, tracks, bins // WIDTH, channels), COMPLEX)
         """The signature, of length 1 under the precision; all that was seen; and that since `refine`."""
+        self.anchors = np.zeros((tracks, channels), np.float32)
+        """The delays when each was last silent: a neighbour who begins may drag a track some way off."""
         self.voices = zeros((tracks, WIDTH))
         """How its power below 500 Hz is spread, which follows the pitch of a voice."""
         self.unexplained = zeros((bins // WIDTH, channels, channels), COMPLEX)
@@ -72,12 +74,21 @@ class Signatures:
     def put(
         self, track: int, delays: np.ndarray, learned: np.ndarray, voice: np.ndarray, precision: np.ndarray
     ) -> None:
+        self.anchors[track] = delays
         self.delays[track], self.learned[track], self.voices[track] = delays, learned, voice
         self.fresh.view(np.float32)[track] = self.velocities[track] = 0
         self.refine(track, precision)
 
     def copy(self, track: int, source: int) -> None:
-        for array in self.delays, self.velocities, self.vectors, self.learned, self.fresh, self.voices:
+        for array in (
+            self.delays,
+            self.anchors,
+            self.velocities,
+            self.vectors,
+            self.learned,
+            self.fresh,
+            self.voices,
+        ):
             array[track] = array[source]
 
     def powers(self, track: int, bands: slice) -> np.ndarray:
@@ -90,8 +101,10 @@ class Signatures:
         return _inspect(self.learned[track], self.delays[track], precision)
 
     def compare(self, track: int, other: int, precision: np.ndarray) -> np.ndarray:
-        """Twelve numbers: how far apart two tracks are, how the second moves, and how alike they sound."""
-        return _compare(self.delays, self.velocities, self.vectors, self.voices, track, other, precision)
+        """Fourteen numbers: how far apart two tracks are, how the second moves, and how alike they sound."""
+        return _compare(
+            self.delays, self.anchors, self.velocities, self.vectors, self.voices, track, other, precision
+        )
 
 
 @step
@@ -225,6 +238,7 @@ def _inspect(learned: np.ndarray, delays: np.ndarray, precision: np.ndarray) -> 
 @brief_kernel
 def _compare(
     delays: np.ndarray,
+    anchors: np.ndarray,
     velocities: np.ndarray,
     vectors: np.ndarray,
     voices: np.ndarray,
@@ -232,17 +246,20 @@ def _compare(
     second: int,
     precision: np.ndarray,
 ) -> np.ndarray:
-    found, (_, bands, channels) = np.zeros(12, np.float32), vectors.shape
-    squares = np.zeros(4)  # of differences between neighbouring microphones, in which a common delay cancels
+    found, (_, bands, channels) = np.zeros(14, np.float32), vectors.shape
+    squares = np.zeros(5)  # of differences between neighbouring microphones, in which a common delay cancels
     for m in range(channels):
         own, theirs = delays[first, m] - delays[first, m - 1], delays[second, m] - delays[second, m - 1]
         squares[0] += (own - theirs) ** 2
         squares[1] += own**2
         squares[2] += theirs**2
         squares[3] += (velocities[second, m] - velocities[second, m - 1]) ** 2
+        squares[4] += (own - anchors[second, m] + anchors[second, m - 1]) ** 2
     for i in range(4):
         found[i] = np.log(np.sqrt(squares[i] / channels) + 0.02)
     found[4] = np.sqrt(squares[0] / (max(squares[1], squares[2]) + 0.01))  # about the angle, in radians
+    found[12] = np.sqrt(squares[4] / (max(squares[1], squares[2]) + 0.01))
+    found[13] = np.log(np.sqrt(squares[4] / channels) + 0.02)
     for band in range(bands):
         product = as_complex(0)
         for m in range(channels):

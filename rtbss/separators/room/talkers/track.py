@@ -10,9 +10,11 @@ from rtbss.separators.room.talkers.evidence import COUNT, FIT, GAIN, KEPT, RISIN
 REVIEW_S = REVIEW * STEP_S
 LONG_AGO = -(10**6)
 _HEARD_SHARE, _HEARD_BINS = 0.2, 3
+_NOTICED_GAIN = 2
 _PAUSE_S = 0.6  # a shorter one does not end a turn
 _CONFIRMED_S = 0.2  # a turn begins when somebody is heard twice within this
 _BUSY_S = 10
+_HELD, _RIPPLE_DOUBT = 0.32, 150
 
 
 class State(Enum):
@@ -33,7 +35,12 @@ class Track:
     home: int | None = None
     """The microphone that is this person's own, if one is."""
     heard_at: int = LONG_AGO
+    noticed_at: int = LONG_AGO
+    """Heard, or as a candidate explaining the sound clearly better than the people do."""
     turn_began: int = 0
+    rested: int = 0
+    """The silence before it was last heard after a pause, and when that was."""
+    woke_at: int = 0
     busy: float = 0
     """The part of the last seconds in which it was speaking."""
 
@@ -44,6 +51,7 @@ class Track:
 
     # Since it was born.
     heard: int = 0
+    noticed: int = 0
     led: float = 0
     """Like `heard`, for reviews that it had nearly to itself."""
     bins: float = 1e-3
@@ -52,11 +60,18 @@ class Track:
     peak: float = 0
     echo: float = 0
     """Its bins that came while a loudspeaker was heard."""
+    rippled: float = 0
+    held: float = 0
+    """The part of its spectrum's ripple that was there a moment before: see `music.py`."""
 
     @classmethod
     def known(cls, row: int, now: int, id: int, home: int | None) -> Self:
         """As if they had spoken for some seconds, long ago."""
         return cls(row, now, State.SILENT, id, home, heard=100, bins=100, fit=80)
+
+    @property
+    def music(self) -> bool:
+        return self.held > _HELD * (self.rippled + _RIPPLE_DOUBT)
 
     def lately(self, now: int) -> bool:
         return (now - self.heard_at) * REVIEW_S <= _PAUSE_S
@@ -73,7 +88,12 @@ class Track:
         self.led, self.peak = self.led + self.share**4, max(self.peak, self.share)
         self.echo += echo * self.kept
         self.busy += ((self.state is State.SPEAKING) - self.busy) * REVIEW_S / _BUSY_S
-        if self.share > _HEARD_SHARE and self.count > _HEARD_BINS:
+        heard = self.share > _HEARD_SHARE and self.count > _HEARD_BINS
+        if heard or tallies[GAIN] > _NOTICED_GAIN:
+            self.noticed, self.noticed_at = self.noticed + 1, now
+        if heard and not self.lately(now):
+            self.rested, self.woke_at = now - self.heard_at, now
+        if heard:
             if self.state is State.SILENT and (now - self.heard_at) * REVIEW_S < _CONFIRMED_S:
                 self.state, self.turn_began = State.SPEAKING, self.heard_at - 1
             self.heard, self.heard_at = self.heard + 1, now

@@ -7,21 +7,24 @@ import numpy as np
 from rtbss.algebra.lanes import WIDTH, zeros
 from rtbss.separators.room.grid import MOST_BINS, MOST_PEOPLE, REVIEW, Grid
 from rtbss.separators.room.talkers import judge
-from rtbss.separators.room.talkers.evidence import TALLIES, apportion, weigh
+from rtbss.separators.room.talkers.evidence import PART, TALLIES, apportion, weigh
+from rtbss.separators.room.talkers.homes import own_microphone
 from rtbss.separators.room.talkers.judge import NOBODY, OTHER, SAME, Meanwhile
+from rtbss.separators.room.talkers.music import Ripples
 from rtbss.separators.room.talkers.onsets import Onsets
 from rtbss.separators.room.talkers.signatures import Signatures
 from rtbss.separators.room.talkers.track import REVIEW_S, State, Track
 
-ROWS = MOST_PEOPLE + 2
+ROWS = MOST_PEOPLE + 3
 """The last rows are the candidates'."""
 _WORTH_A_LOOK = 60  # recent rising bins that are nobody's
 _PATIENCE_S, _LONGEST_TRIAL_S = 0.2, 3
+_PROMISE = 15  # a gain that earns a candidate as much patience again
 _YOUNG_S = 3  # of speech: until then, a person may turn out to be somebody else
-_CERTAIN, _HASTE = 0.97, 0.025  # each review in which a candidate is heard asks for less certainty
+_CERTAIN, _HASTE = 0.97, 0.025  # each review in which a candidate is noticed asks for less certainty
 _LIKELY = 0.8
 _PASSING_S, _FORGOTTEN_S = 0.4, 5  # heard for less and then silent, it was a cough or a door
-_OWN_DB, _OWN_LEAD_S, _ONLY_DB = 5, 0.001, 20
+_BASS = slice(4)  # the bands up to 2 kHz
 _TAKEOVER = 1.5  # times a person's own bins: then they have moved to where the young track is
 _SLOW = 8  # reviews from one look at what hardly changes to the next
 
@@ -61,6 +64,7 @@ class Tracker:
         self._sample_s, self._cancelling = grid.short / (2 * MOST_BINS * grid.samplerate), False
         self._shares, self._sums = zeros((2, ROWS)), zeros((ROWS, len(TALLIES)))
         self._young: dict[Track, dict[Track, Meanwhile]] = {}
+        self._ripples, self._last = Ripples(), 0
         self._index()
 
     def hear(self, spectra: np.ndarray, first: int) -> None:
@@ -140,9 +144,15 @@ class Tracker:
         if slow := self.now % _SLOW == 0:
             self.onsets.review()
             for person in self.people:
-                if person.lately(self.now) and self.admitting:
+                if not person.lately(self.now):
+                    self.signatures.anchors[person.row] = self.signatures.delays[person.row]
+                elif self.admitting:
                     self._find_home(person)
         self._refine([track for track in tracks if slow or track.share > 0.1])
+        last = self._last
+        self._ripples.tally(
+            self.onsets.power[last], self.onsets.floor[last], self.bins[last, PART], self.people
+        )
         if echo > _LIKELY and not self._cancelling:  # until now, the loudspeaker sounded like anybody else
             self._cancelling = True
             for track in [track for track in self._young if track.lately(self.now)]:
@@ -185,19 +195,14 @@ class Tracker:
         elders, candidate = self._young[young], young.state is State.CANDIDATE
         for person, meanwhile in elders.items():
             meanwhile.tally(young, person, self.now)
-        idle_s, age_s = (
-            (self.now - then) * REVIEW_S for then in (max(young.heard_at, young.born), young.born)
-        )
-        if (candidate and (idle_s > _PATIENCE_S * (1 + min(young.led, 4)) or age_s > _LONGEST_TRIAL_S)) or (
-            not candidate and idle_s > _FORGOTTEN_S and young.heard * REVIEW_S < _PASSING_S
-        ):
+        if self._spent(young):
             self._forget(young)
         elif not candidate and young.heard * REVIEW_S > _YOUNG_S:
             del self._young[young]
-        elif young.heard_at == self.now and young.heard > 1 and (candidate or young.heard % 4 == 0):
+        elif young.noticed_at == self.now and young.noticed > 1 and (candidate or young.noticed % 4 == 0):
             chances = self.verdict(young)
             same = chances[:, SAME].max() if elders else 0
-            sure = max(0.5, _CERTAIN - _HASTE * young.heard) if candidate else _CERTAIN
+            sure = max(0.5, _CERTAIN - _HASTE * young.noticed) if candidate else _CERTAIN
             if candidate and self.admitting and chances[:, OTHER].min() > sure:
                 self._admit(young)
             elif not candidate and chances[:, NOBODY].mean() > _CERTAIN**4:
@@ -208,6 +213,13 @@ class Tracker:
                 if moved or same > _CERTAIN:
                     self._merge(young, person, moved)
 
+    def _spent(self, young: Track) -> bool:
+        idle_s = (self.now - max(young.noticed_at, young.born)) * REVIEW_S
+        if young.state is not State.CANDIDATE:
+            return idle_s > _FORGOTTEN_S and young.heard * REVIEW_S < _PASSING_S
+        patience_s = _PATIENCE_S * (1 + min(young.gain / _PROMISE, 6))
+        return idle_s > patience_s or (self.now - young.born) * REVIEW_S > _LONGEST_TRIAL_S
+
     def _admit(self, candidate: Track) -> None:
         if len(self.people) == MOST_PEOPLE:
             self._forget(min(self.people, key=lambda person: person.heard_at))
@@ -216,7 +228,11 @@ class Tracker:
         self._copy(row, candidate.row)
         self.candidates.remove(candidate)
         candidate.row, candidate.id, self._lasting[row] = row, self.next_id, 0
-        candidate.state, candidate.turn_began = State.SPEAKING, candidate.born - 1
+        candidate.state, candidate.turn_began, candidate.heard_at = (
+            State.SPEAKING,
+            candidate.born - 1,
+            self.now,
+        )
         for rival in list(self.candidates):  # it was not tried against this person
             self._forget(rival)
         self.people.append(candidate)
@@ -240,19 +256,11 @@ class Tracker:
             elders.pop(track, None)
 
     def _find_home(self, person: Track) -> None:
-        """A microphone is somebody's own if it is clearly nearest and loudest, or alone hears them."""
-        channels, bass = self._channels, slice(0, 4)
-        levels = self.signatures.powers(person.row, bass)[channels] + 1e-20
-        reverberant = np.einsum("bii->i", self.onsets.coherence[bass, :, ::WIDTH])[channels] + 1
-        decibels = 10 * np.log10(levels / reverberant**0.5)  # which halves what unequal gains add
-        if len(channels) > 1:
-            *rest, second, best = decibels.argsort()
-            arrivals = self.arrivals()[person.row, channels]
-            margin, lead = decibels[best] - decibels[second], arrivals[[*rest, second]].min() - arrivals[best]
-            if margin > _ONLY_DB or (margin > _OWN_DB and lead > _OWN_LEAD_S):
-                person.home = channels[best]
-            elif margin < _OWN_DB / 2:
-                person.home = None
+        direct = self.signatures.powers(person.row, _BASS)
+        reverberant = np.einsum("bii->i", self.onsets.coherence[_BASS, :, ::WIDTH])
+        person.home = own_microphone(
+            direct, reverberant, self.arrivals()[person.row], self._channels, person.home
+        )
 
     def _free_row(self) -> int:
         return min(set(range(MOST_PEOPLE)) - {person.row for person in self.people})

@@ -14,7 +14,7 @@ from helpers import PATIENCE_S, spawn
 from running_daemon import SERVER, Daemon
 from virtual_audio import RATE
 
-from rtbss.lab.demo import RESPONSES
+from rtbss.lab.demo import PLACES, ROOM
 from rtbss.lab.voices import SAMPLERATE, resample, voices
 
 ROOT = Path(__file__).parents[1]
@@ -27,7 +27,8 @@ PIPE = subprocess.PIPE
 def scene(path, layout):
     """Channels 0 to 3 of the scene are microphones, 4 is what the device plays, and 5 is silent."""
     _, user, device = voices(3, seconds=10).T
-    user, responses = np.pad(user[: 5 * SAMPLERATE], (4 * SAMPLERATE, SAMPLERATE)), np.load(RESPONSES)
+    user = np.pad(user[: 5 * SAMPLERATE], (4 * SAMPLERATE, SAMPLERATE))
+    responses = ROOM.responses(PLACES[:2], SAMPLERATE)
     microphones = [
         np.convolve(user, responses[:, k, 0]) + 10 ** (15 / 20) * np.convolve(device, responses[:, k, 1])
         for k in range(4)

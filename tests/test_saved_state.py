@@ -13,8 +13,9 @@ import rtbss
 from rtbss.daemon import saved_state
 from rtbss.engine import Tags
 from rtbss.errors import RtbssError
-from rtbss.lab.demo import demo_scene
 from rtbss.lab.evaluate import improvement
+from rtbss.lab.scene import render
+from rtbss.lab.voices import voices
 
 SETUP = saved_state.Setup("room", 16000, [0, 1, 2, 3], 2)
 ARRAYS = {"filters": np.arange(24).reshape(2, 3, 4).T * 1j, "weight": np.array(0.5, np.float32)}
@@ -119,7 +120,8 @@ def test_a_later_format_is_named(tmp_path, monkeypatch):
 
 def test_a_state_of_version_1_still_separates_at_once():
     """Saved by the daemon after configs/two-talkers.flac, with default settings. Never remake it."""
-    scene, unheard = demo_scene(), slice(20 * 16000, 21 * 16000)
+    responses = np.load(Path(__file__).parent / "data" / "room-v1.npy")  # of the room in that recording
+    scene, unheard = render(voices(2), responses[..., :2], 16000), slice(20 * 16000, 21 * 16000)
     with rtbss.create("room", channels=4, samplerate=16000) as room:
         room.restore(saved_state.read(Path(__file__).parent / "data" / "state-v1.npz", SETUP).arrays)
         talkers = room.process(scene.mix[unheard.start :][: 16000 + room.latency])[room.latency :]

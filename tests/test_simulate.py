@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from scipy.signal import correlate, fftconvolve, resample_poly
 
 from rtbss import RtbssError
-from rtbss.lab import demo
 from rtbss.lab.scene import render
 from rtbss.lab.simulate import Room, circle, in_room, line
 from rtbss.lab.voices import AUDIO, voices
@@ -16,12 +15,6 @@ from rtbss.lab.voices import AUDIO, voices
 def test_the_embedded_audio_is_small_and_the_voices_are_unrelated():
     assert sum(path.stat().st_size for path in AUDIO.iterdir()) < 3e6
     assert np.abs(np.corrcoef(voices(6).T) - np.eye(6)).max() < 0.03
-
-
-def test_the_stored_echoes_are_those_of_the_room_that_the_demo_describes():
-    stored = np.load(demo.RESPONSES)
-    fresh = demo.ROOM.responses(demo.PLACES, 16000)[: len(stored)]
-    assert np.corrcoef(stored.ravel(), fresh.ravel())[0, 1] > 0.99
 
 
 @settings(max_examples=20)

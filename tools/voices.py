@@ -1,6 +1,6 @@
-"""Make the embedded audio: three synthetic voices, and the echoes of the demo's room.
+"""Make the embedded audio: three synthetic voices.
 
-    pip install ".[simulate]" piper-tts huggingface_hub
+    pip install . piper-tts huggingface_hub
     python tools/voices.py
 
 Piper's voices are trained on public-domain recordings (LJ Speech and LibriVox). The texts are ours.
@@ -12,7 +12,6 @@ import soundfile
 from huggingface_hub import hf_hub_download
 from piper import PiperVoice
 
-from rtbss.lab import demo
 from rtbss.lab.voices import AUDIO, SAMPLERATE, SECONDS, resample
 
 LEVEL = 0.06
@@ -63,7 +62,6 @@ def main() -> None:
     random = np.random.default_rng(0)
     for model, text in READINGS.items():
         soundfile.write(AUDIO / f"{model.split('-')[1]}.flac", read_aloud(model, text, random), SAMPLERATE)
-    np.save(demo.RESPONSES, demo.ROOM.responses(demo.PLACES, SAMPLERATE)[: round(0.4 * SAMPLERATE)])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`rtbss demo`: the embedded recording, through the same engine as live audio."""
+"""`rtbss demo`: a simulated recording, through the same engine as live audio."""
 
 import itertools
 import os
@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 
 _WINDOW_S = 10
 _EXPLANATION = (
-    "The voices are synthetic, and the room is simulated. Each talker's figure says how much further they "
-    "stand out from everything else than in the mixture (the gain in SI-SDR): "
-    "at 10 dB, a tenth of the rest is left."
+    "The voices are synthetic, and the room and the people's movements are simulated. "
+    "Each talker's figure says how much further they stand out from everything else than in the mixture "
+    "(the gain in SI-SDR): at 10 dB, a tenth of the rest is left."
 )
 
 
@@ -30,7 +30,9 @@ def demo(
             "--output", "-o", metavar="DIR", help="Where the files go. Default: a new rtbss-demo folder."
         ),
     ] = None,
-    sources: Annotated[int, typer.Option("--sources", "-n", metavar="N", help="How many talk: 2 or 3.")] = 2,
+    sources: Annotated[
+        int, typer.Option("--sources", "-n", metavar="N", help="2, or 3 with one who walks.")
+    ] = 2,
     method: flags.Method = "room",
     channels: flags.Channels = None,
     assignments: flags.Set = None,
@@ -38,7 +40,7 @@ def demo(
     listen: Listen = None,
     force: flags.Force = False,
 ) -> None:
-    """Separate a built-in room recording, and measure the result. Needs no microphone."""
+    """Separate people in a simulated room, and measure the result. Needs no microphone."""
     console.end_at_once_on_interrupt()
     from rtbss.audio.base import choose_channels
     from rtbss.lab.demo import ROOM, demo_scene
@@ -87,7 +89,10 @@ def _measure(scene: "Scene", shared: dict[str, Any], folder: Path, force: bool) 
         | {"input": {"file": folder / MIX}, "outputs": [{"file": talker, "split": True}, {"report": report}]}
     )
     with build_engine(settings, force=force) as engine:
-        typer.echo(f"{len(talkers)} synthetic voices talk at once in a simulated room", err=True)
+        typer.echo(
+            f"{len(talkers)} synthetic voices talk at once, swaying and turning, in a simulated room",
+            err=True,
+        )
         session.run(engine, settings)
     with FileInput(talkers) as result:
         found = evaluate(scene.truth, Slices(result), scene.mix, scene.samplerate, window_s=_WINDOW_S)

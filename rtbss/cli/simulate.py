@@ -53,8 +53,14 @@ def simulate(
     at: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="DEGREES,METRES", help="A source's place, seen from the array. Give one for each."
+            metavar="DEGREES,METRES",
+            help="A source's place, seen from the array. Give one for each. "
+            "With 30,1.2,120 it walks from 30 to 120 degrees and back.",
         ),
+    ] = None,
+    motion: Annotated[
+        str | None,
+        typer.Option(metavar="HOW", help="How people sway and turn: still, calm or lively. Default: still."),
     ] = None,
     matrix: Annotated[
         str | None,
@@ -85,20 +91,21 @@ def simulate(
         raise RtbssError(f"--snr {snr:g}: give -60 to 200 dB")
     noise: dict[str, Any] = {} if snr is None else {"snr_db": snr}
     if matrix is not None:
-        if array or room or at or rt60 is not None:
-            raise RtbssError("--matrix mixes without a room: leave out --array, --room, --rt60 and --at")
+        if array or room or at or motion or rt60 is not None:
+            raise RtbssError(
+                "--matrix mixes without a room: leave out --array, --room, --rt60, --at and --motion"
+            )
         rows = matrix.strip("; ").split(";")
         width = len(re.split(r"[,\s]+", rows[0].strip()))
         gains = [
             _numbers(row, width, f'--matrix {matrix}: give rows of one length, as in "1,0.7; 0.6,1"')
             for row in rows
         ]
-        dry, rate = _dry(files, sources, width, samplerate, seconds)
+        dry, rate = _dry(files, sources, width, len(gains), samplerate, seconds)
         scene, how = by_matrix(dry, rate, gains, **noise), "by a matrix"
     else:
-        places = [
-            _numbers(place, 2, f"--at {place}: give degrees and metres, as in 40,1.2") for place in at or ()
-        ]
+        mistake = "give degrees and metres, as in 40,1.2, or 40,1.2,130 to walk to 130 degrees"
+        places = [_numbers(place, 2, f"--at {place}: {mistake}", optional=1) for place in at or ()]
         size = (
             _numbers(room, 3, f"--room {room}: give three lengths in metres, as in 6x5x2.8") if room else None
         )
@@ -108,8 +115,9 @@ def simulate(
             "rt60": rt60,
         }
         hall = Room(**{name: value for name, value in chosen.items() if value is not None})
-        dry, rate = _dry(files, sources, len(places) or 2, samplerate, seconds)
-        scene, how = in_room(dry, rate, hall, places, **noise), f"in a room with an RT60 of {hall.rt60:g} s"
+        dry, rate = _dry(files, sources, len(places) or 2, len(hall.microphones), samplerate, seconds)
+        scene = in_room(dry, rate, hall, places, motion=motion or "still", **noise)
+        how = f"in a room with an RT60 of {hall.rt60:g} s"
     scene.save(output, force)
     (frames, microphones), talkers = scene.mix.shape, scene.truth.shape[1]
     folder, mix = shlex.quote(str(output)), shlex.quote(str(output / MIX))
@@ -127,10 +135,12 @@ def _dry(
     files: list[Path] | None,
     sources: int | None,
     expected: int,
+    microphones: int,
     samplerate: int | None,
     seconds: float | None,
 ) -> "tuple[np.ndarray, int]":
     from rtbss.lab import voices
+    from rtbss.lab.simulate import check_size
     from rtbss.lab.tracks import dry_sources
 
     if files and sources not in (None, len(files)):
@@ -142,6 +152,8 @@ def _dry(
         raise RtbssError(f"--seconds {seconds:g}: give 0.001 to {LONGEST_S}")
     if samplerate is not None:
         limits.check_samplerate(samplerate)
+    if seconds is not None and (samplerate or not files):
+        check_size(seconds, samplerate or voices.SAMPLERATE, microphones, number)
     if files:
         return dry_sources(files, samplerate, seconds, LONGEST_S)
     rate = samplerate or voices.SAMPLERATE
@@ -172,11 +184,11 @@ def _microphones(text: str) -> "np.ndarray":
     return np.array(positions) / 1000
 
 
-def _numbers(text: str, wanted: int, mistake: str) -> tuple[float, ...]:
+def _numbers(text: str, wanted: int, mistake: str, optional: int = 0) -> tuple[float, ...]:
     try:
         found = tuple(map(float, re.split(r"[,:xX×\s]+", text.strip())))
     except ValueError:
         raise RtbssError(mistake) from None
-    if len(found) != wanted or not all(map(math.isfinite, found)):
+    if not wanted <= len(found) <= wanted + optional or not all(map(math.isfinite, found)):
         raise RtbssError(mistake)
     return found

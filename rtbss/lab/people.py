@@ -31,6 +31,12 @@ class Place(NamedTuple):
     speed: float = 0.4
     height: float = 0.3
 
+    def extremes(self) -> np.ndarray:
+        """(points, 3): where the mouth starts, and then as far as a walk takes it along each axis."""
+        low, high = sorted([self.azimuth, self.azimuth if self.walks_to is None else self.walks_to])
+        axes = np.minimum(90 * (np.ceil(low / 90) + np.arange(4)), high)
+        return self.distance * _level(np.radians([self.azimuth, low, high, *axes])) + [0, 0, self.height]
+
 
 def poses(
     place: Place, manner: Manner, centre: np.ndarray, seconds: float, random: np.random.Generator

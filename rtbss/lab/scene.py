@@ -9,7 +9,7 @@ from rtbss.audio.writing import FileOutput
 
 MIX, TRUTH = "mix.wav", "truth.wav"
 _PEAK = 0.7
-_WRITTEN_AT_ONCE = 1 << 18
+_FRAMES_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Scene:
         ]
         for output, audio in zip(outputs, tracks.values(), strict=True):
             with output:
-                for start in range(0, len(audio), _WRITTEN_AT_ONCE):
-                    output.write(audio[start : start + _WRITTEN_AT_ONCE])
+                for start in range(0, len(audio), _FRAMES_AT_ONCE):
+                    output.write(audio[start : start + _FRAMES_AT_ONCE])
 
 
 def render(
@@ -47,10 +47,14 @@ def render(
         images = transfer * np.fft.rfft(sources[start : start + step], size, axis=0)[:, None]
         mix[start : start + size] += np.fft.irfft(images.sum(2), axis=0)
         truth[start : start + size] += np.fft.irfft(images[:, 0], axis=0)
-    mix, truth = mix[:frames], truth[:frames]
+    return recorded(mix[:frames], truth[:frames], samplerate, snr_db, seed)
+
+
+def recorded(mix: np.ndarray, truth: np.ndarray, samplerate: int, snr_db: float, seed: int) -> Scene:
+    """Adds the hiss and sets the level, in place."""
     hiss, random = mix[:, 0].std() * 10 ** (-snr_db / 20), np.random.default_rng(seed)
-    for start in range(0, frames, step):
-        piece = mix[start : start + step]
+    for start in range(0, len(mix), _FRAMES_AT_ONCE):
+        piece = mix[start : start + _FRAMES_AT_ONCE]
         piece += hiss * random.standard_normal(piece.shape, np.float32)
     gain = _PEAK / (max(mix.max(), -mix.min(), truth.max(), -truth.min()) or 1)
     mix *= gain

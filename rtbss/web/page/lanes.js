@@ -27,7 +27,10 @@ export class Lanes {
     const isSilent = everyone_muted || talkers.some(({ muted }) => muted);
     const mixture = { id: MIXTURE, name: "Mixture", doing: isSilent ? "Silenced by a mute" : "One bare microphone" };
     const canvases = new Map();
-    if (!flowing) this.#levels.clear();
+    if (!flowing) {
+      this.#levels.clear();
+      this.#spectrograms.pause();
+    }
     showTalkers(this.#container, [mixture, ...talkers], ({ id }) => this.#make(id), (lane, talker) => {
       const part = (selector) => lane.querySelector(selector);
       const level = this.#levels.get(lane.dataset.talker) ?? SILENT_DB;

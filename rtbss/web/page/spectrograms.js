@@ -5,7 +5,6 @@ import { Analyser, COLUMNS, HOP_S, ROWS } from "./spectrum.js";
 const RANGE_DB = 46;
 // The brightest colour follows the room's loud moments, quickly up and slowly down, but not down to its hiss.
 const PEAK = { least: 1e-8, rise: 1.1, fall: 0.997 }; // per column
-const GAP_MS = 1000; // no network holds audio back for this long
 const UNHEARD = { holders: [] };
 const UNHEARD_ALPHA = 14;
 
@@ -17,7 +16,7 @@ export class Spectrograms {
   #peak = PEAK.least;
   #colours;
   #highlight;
-  #lastHeard = Infinity;
+  #pausedAt = null;
 
   constructor(sampleRate, lanes) {
     this.#analyser = new Analyser(sampleRate, lanes);
@@ -38,11 +37,16 @@ export class Spectrograms {
     this.#unpainted = COLUMNS;
   }
 
+  /** The audio has stopped coming, so what comes next must not be joined to it. */
+  pause() {
+    this.#pausedAt ??= performance.now();
+  }
+
   /** `holders` says whose each of the lanes is. */
   add(lanes, holders) {
-    const waited = performance.now() - this.#lastHeard;
-    this.#lastHeard = performance.now();
-    if (waited > GAP_MS) for (let n = Math.min(COLUMNS, waited / 1000 / HOP_S); n > 0; n--) this.#push(UNHEARD);
+    const pause = this.#pausedAt === null ? 0 : (performance.now() - this.#pausedAt) / 1000;
+    this.#pausedAt = null;
+    for (let n = Math.min(COLUMNS, pause / HOP_S); n > 0; n--) this.#push(UNHEARD);
     for (const powers of this.#analyser.columns(lanes)) {
       const loudest = Math.max(...powers[0]);
       this.#peak = Math.max(PEAK.least, loudest / 100, this.#peak * (loudest > this.#peak ? PEAK.rise : PEAK.fall));

@@ -17,6 +17,8 @@ from helpers import rtbss, wait_until
 from running_daemon import SERVER, Daemon, joined
 from virtual_audio import RATE
 
+from rtbss.lab.demo import demo_scene
+from rtbss.lab.voices import SAMPLERATE, resample
 from rtbss.settings import Settings, load
 from rtbss.settings.schema import json_schema
 
@@ -32,21 +34,23 @@ def example(name):
 
 @pytest.fixture
 def plugged(pulse, tmp_path):
-    """Runs an example with a virtual card under its device's name, and noise at the microphones."""
+    """Runs an example with a virtual card under its device's name, and two voices at the microphones."""
 
     def run(name, channels, **options):
         config = example(name)
         pulse.plug("micx", channels)
         pulse.alias(config["input"]["device"], "micx")
-        noise = np.random.default_rng(0).uniform(-0.3, 0.3, (20 * RATE, channels))
-        soundfile.write(tmp_path / "noise.wav", noise, RATE)
+        mix = resample(demo_scene(seconds=20).mix, SAMPLERATE, RATE)
+        heard = np.column_stack([np.roll(mix[:, k % 4], 3 * (k // 4)) for k in range(channels)])
+        heard += 1e-4 * np.random.default_rng(0).standard_normal(heard.shape)
+        soundfile.write(tmp_path / "voices.wav", heard, RATE)
         for output in config.get("outputs", ()):
             if "device" in output:
                 output["device"] = "spk"
         daemon = Daemon(tmp_path, config, pulse.env | {"HOME": str(tmp_path)}, **options)
         started.append(daemon)
         daemon.reaches("running")
-        pulse.play("micx", tmp_path / "noise.wav")
+        pulse.play("micx", tmp_path / "voices.wav")
         return daemon
 
     started = []

@@ -49,7 +49,7 @@ def test_reloads_keep_every_frame_and_what_was_learned(tmp_path, scene):
     undisturbed = replayed(np.vstack(parts), tmp_path)
     with Daemon(tmp_path, config) as daemon:
         daemon.feed(parts[0])
-        assert "not reloaded" in daemon.reload(outputs=[], separator={"sources": 9})
+        assert "not reloaded" in daemon.reload(outputs=[], separator={"sources": 13})
         daemon.feed(parts[1])
         assert "outputs changed" in daemon.reload(outputs=[{"file": "second.wav"}, steady])
         daemon.feed(parts[2])
@@ -62,7 +62,7 @@ def test_reloads_keep_every_frame_and_what_was_learned(tmp_path, scene):
     assert np.array_equal(joined([tmp_path / "a/b/first.wav", tmp_path / "second.wav"]), rotated)
     assert np.array_equal(rotated, undisturbed)
     assert daemon.log.count("state: starting") == 1
-    assert "separator.sources: cannot separate 9 sources" in daemon.log
+    assert "separator.sources: cannot separate 13 sources" in daemon.log
 
 
 def test_a_new_separator_takes_over_what_was_learned(tmp_path, scene):

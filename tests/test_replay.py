@@ -93,7 +93,7 @@ def test_tiny_files(frames):
         ("text.m4a -o out.wav", "ffmpeg -i text.m4a"),
         ("in.wav -o out.wav -c 1", "at least 2 channels"),
         ("in.wav -o out.wav -c 1-3", "no channel 3"),
-        ("in.wav -o out.wav -n 4", "4 sources from 3 channels"),
+        ("in.wav -o out.wav -m newton -n 4", "4 sources from 3 channels"),
         ("in.wav -o out.wav -m rooom", "did you mean 'room'"),
         ("in.wav -o out.wav --set latency=4", "did you mean 'latency_ms'"),
         ("in.wav -o out.wav -n 0", "--sources: '0' is too small"),

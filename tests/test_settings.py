@@ -63,7 +63,7 @@ input:
   channels: [0, 1]
   loop: yes
 separator:
-  sources: 3
+  sources: 13
   options: {latency: 4}
 port: 80
 outputs:
@@ -82,7 +82,7 @@ state: {}
     expected = [
         ("3: input.samplerat:", "did you mean 'samplerate'?"),
         ("5: input.loop:", "is for a file"),
-        ("7: separator.sources:", "3 sources from 2 channels"),
+        ("7: separator.sources:", "13 sources: ask for 1 to 12"),
         ("8: separator.options.latency:", "did you mean 'latency_ms'?"),
         ("9: port:", "belongs in control"),
         ("11: outputs[0].channels:", "one channel for each talker"),
@@ -114,10 +114,13 @@ state: {}
         ("input: {device: a, channels: [0, 0]}", "has 0 twice"),
         ("input: {device: a, channels: [0, -1]}", "input.channels[1]: '-1' is too small"),
         ("input: {device: ReSpeaker 4 Mic Array, channels: [1, 6]}", "no channel 6"),
-        ("input: {device: ReSpeaker 4 Mic Array}\nseparator: {sources: 5}", "from 4 channels"),
+        (
+            "input: {device: ReSpeaker 4 Mic Array}\nseparator: {method: newton, sources: 5}",
+            "from 4 channels",
+        ),
         ("input: {pipe: stdin, samplerate: 8000}", "input.channel_count: is missing"),
         ("input: {pipe: stdin, samplerate: 8000, channel_count: 2, channels: [1, 2]}", "no channel 2"),
-        ("input: {file: stereo.wav}\nseparator: {sources: 3}", "from 2 channels"),
+        ("input: {file: stereo.wav}\nseparator: {method: newton, sources: 3}", "from 2 channels"),
         ("input: {file: absent.wav}", "No such file"),
         ("input: {file: stereo.wav}\noutputs: [{file: ./stereo.wav}]", "same file as input.file"),
         ("input: {file: stereo.wav}\noutputs: [{file: stereo.wav/a.wav}]", "is not a folder"),
@@ -132,7 +135,7 @@ state: {}
         ("input: {device: a}\noutputs: [{pipe: stdout}, {pipe: stdout}]", "already taken"),
         ("input: {device: a}\nseparator: {sources: two}\noutputs: [{pipe: stdout, talkers: [2]}]", "'two'"),
         ("input: {device: a}\nseparator: {method: rom}", "did you mean 'room'"),
-        ("input: {device: a}\ntalkers: [a, b, c]", "3 of 2 sources"),
+        ("input: {device: a}\nseparator: {method: newton, sources: 2}\ntalkers: [a, b, c]", "3 of 2 sources"),
         ("input: {device: a, channels: [0, 1]}\narray: {preset: kinect}", "4 microphones, not 2"),
         ("input: {device: a, reference: default.monitor}", "{device: NAME}"),
         ("input: {device: a, reference: 4,5}", "as [4, 5]"),

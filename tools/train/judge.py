@@ -11,7 +11,7 @@ from rtbss.separators.room.listener import Listener
 from rtbss.separators.room.talkers.judge import NOBODY, OTHER, SAME
 from rtbss.separators.room.talkers.track import Track
 
-_UNITS, _BATCHES = 48, 8000
+_UNITS, _BATCHES, _MEMBERS = 32, 4000, 4
 
 
 class Pupil(truth.Informed):
@@ -41,7 +41,12 @@ def examples(seed: int, folder: Path, taught: bool) -> list[tuple[np.ndarray, li
 
 
 def train(examples: list[tuple[np.ndarray, list[int]]]) -> list[np.ndarray]:
-    """The layers, each with its bias as the last row."""
+    """Layers of (members, inputs + 1, outputs), with biases last. One member alone has whims."""
+    members = [_member(examples) for _ in range(_MEMBERS)]
+    return [np.stack(layer) for layer in zip(*members, strict=True)]
+
+
+def _member(examples: list[tuple[np.ndarray, list[int]]]) -> list[np.ndarray]:
     import torch
 
     features, answers = (torch.tensor(np.concatenate(part)) for part in zip(*examples, strict=True))
@@ -53,7 +58,7 @@ def train(examples: list[tuple[np.ndarray, list[int]]]) -> list[np.ndarray]:
     for batch in range(_BATCHES):
         optimiser.param_groups[0]["lr"] = 5e-3 * (1 - batch / _BATCHES)
         chosen = torch.randint(len(features), (256,))
-        blurred = features[chosen] + 0.2 * torch.randn(256, sizes[0])  # real rooms are not quite these
+        blurred = features[chosen] + 0.3 * torch.randn(256, sizes[0])  # real rooms are not quite these
         optimiser.zero_grad()
         torch.nn.functional.cross_entropy(network(blurred), answers[chosen]).backward()
         optimiser.step()

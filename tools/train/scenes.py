@@ -38,7 +38,8 @@ class Stage:
         self.centre = np.r_[size[:2] / 2 + random.uniform(-0.3, 0.3, 2), random.uniform(0.75, 1.3)]
         flat = {
             "ring": circle(
-                random.choice([3, 4, 4, 4, 4, 6, 6, 7, 8]), random.choice([0.03, 0.035, 0.045, 0.06, 0.1])
+                random.choice([3, 4, 4, 4, 4, 6, 6, 7, 8]),
+                random.choice([0.03, 0.035, 0.045, 0.06, 0.1, 0.1]),
             ),
             "pair": line(2, random.uniform(0.05, 0.25)),
             "line": line(random.integers(3, 7), random.uniform(0.03, 0.08)),
@@ -81,6 +82,8 @@ def scene(seed: int, folder: Path) -> Scene:
     array, company = _draw(ARRAYS, random), _draw(COMPANY, random)
     if call := seed % 16 == 7:  # one microphone beside a loudspeaker
         array, company = "pair", random.choice(["lone", "call", "call"])
+    if roaming := seed % 16 == 3:  # people who will not keep still
+        array, company = random.choice(["ring", "ring", "ring", "line"]), random.choice(["lone", "all"])
     company = "turns" if array == "close" else company
     frames = RATE * (40 if company == "turns" else 24)
     stage = Stage(array, frames, random)
@@ -93,6 +96,8 @@ def scene(seed: int, folder: Path) -> Scene:
     azimuths, arc = stage.seats(count + (company == "commands"))
     liveliness = random.choice([0, 0, 0.3, 1, 1, 1, 1.5, 2.5, 3.5])
     restless = 0 if array == "close" or not liveliness else 0.06 if company == "turns" else 0.25
+    if roaming:
+        liveliness, restless = random.uniform(1.5, 4), -1
     moves = [_person(stage, azimuth, arc, liveliness, restless) for azimuth in azimuths[:count]]
     if seed % 16 == 15 and count == 2 and array not in ("close", "desk"):  # told apart only by their echoes
         places = [
@@ -131,6 +136,7 @@ def scene(seed: int, folder: Path) -> Scene:
 
 
 def _person(stage: Stage, azimuth: float, arc: float, liveliness: float, restless: float) -> Poses:
+    """`restless` is the chance of walking to and fro, and then of roaming. Below 0 they always roam."""
     random = stage.random
     distance = random.uniform(0.7, 1) if stage.array == "close" else random.uniform(0.7, 1.8)
     place = Place(azimuth, distance, speed=random.uniform(0.1, 0.7), height=random.uniform(0.1, 0.6))
@@ -139,7 +145,7 @@ def _person(stage: Stage, azimuth: float, arc: float, liveliness: float, restles
             walks_to=azimuth + random.choice([-1, 1]) * min(arc, 200) * random.uniform(0.2, 0.45)
         )
     moving = stage.moving(place, Manner(*liveliness * random.uniform(0.6, 1.4) * np.array([0.015, 10])))
-    if place.walks_to is None and random.random() < restless:
+    if place.walks_to is None and (restless < 0 or random.random() < restless):
         moving = _roaming(moving, stage, np.radians(min(0.3 * arc, 120)))
     return moving._replace(facing=moving.facing * random.uniform(0.8, 1.6))
 

@@ -25,7 +25,7 @@ from rtbss.algebra.lanes import (
     total,
 )
 from rtbss.jit import brief_kernel, step
-from rtbss.separators.room.talkers.signatures import weighed
+from rtbss.separators.room.talkers.steering import weighed
 
 SHARE, COUNT, KEPT, FIT, GAIN, RISING = TALLIES = range(6)
 """What is tallied of a track in each step: its share and number of the rising bins; how many it keeps against

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from rtbss.separators.room.talkers.likeness import COMPARED
 from rtbss.separators.room.talkers.track import State, Track
 
 NOBODY, SAME, OTHER = range(3)
@@ -32,7 +33,7 @@ class Meanwhile:
 
 
 def describe(young: Track, microphones: int, signature: np.ndarray, now: int) -> list[float]:
-    """`signature` is what `Signatures.inspect` finds."""
+    """`signature` is what `likeness.inspect` finds."""
     return [
         *signature.tolist(),
         1 / microphones,
@@ -51,11 +52,11 @@ def describe(young: Track, microphones: int, signature: np.ndarray, now: int) ->
     ]
 
 
-def compare(young: Track, person: Track, meanwhile: Meanwhile, geometry: np.ndarray, now: int) -> list[float]:
-    """`geometry` is that of `Signatures.compare`."""
+def compare(young: Track, person: Track, meanwhile: Meanwhile, likeness: np.ndarray, now: int) -> list[float]:
+    """`likeness` is what `likeness.compare` finds."""
     return [
         1,
-        *geometry.tolist(),
+        *likeness.tolist(),
         math.log((meanwhile.bins + 5) / (young.bins + 5)),
         meanwhile.together / young.bins,
         math.log1p(min(meanwhile.heard, _LONG)),
@@ -70,17 +71,17 @@ def compare(young: Track, person: Track, meanwhile: Meanwhile, geometry: np.ndar
     ]
 
 
-ALONE = [0.0] * 26
+ALONE = [0.0] * (COMPARED + 12)
 """In place of a comparison, when nobody is known."""
 
 
 def judge(features: np.ndarray) -> np.ndarray:
-    """The chances of NOBODY, SAME and OTHER for each row."""
+    """The chances of NOBODY, SAME and OTHER for each row, as the mean of a few networks."""
     *hidden, last = _layers()
     for layer in hidden:
-        features = np.maximum(features @ layer[:-1] + layer[-1], 0)
-    odds = np.exp((features @ last[:-1] + last[-1]).clip(-30, 30))
-    return odds / odds.sum(1, keepdims=True)
+        features = np.maximum(features @ layer[:, :-1] + layer[:, -1:], 0)
+    odds = np.exp((features @ last[:, :-1] + last[:, -1:]).clip(-30, 30))
+    return (odds / odds.sum(2, keepdims=True)).mean(0)
 
 
 @cache

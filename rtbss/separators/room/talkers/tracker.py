@@ -6,7 +6,7 @@ import numpy as np
 
 from rtbss.algebra.lanes import WIDTH, zeros
 from rtbss.separators.room.grid import MOST_BINS, MOST_PEOPLE, REVIEW, Grid
-from rtbss.separators.room.talkers import judge
+from rtbss.separators.room.talkers import judge, likeness
 from rtbss.separators.room.talkers.evidence import PART, TALLIES, apportion, weigh
 from rtbss.separators.room.talkers.homes import own_microphone
 from rtbss.separators.room.talkers.judge import NOBODY, OTHER, SAME, Meanwhile
@@ -21,11 +21,13 @@ _WORTH_A_LOOK = 60  # recent rising bins that are nobody's
 _PATIENCE_S, _LONGEST_TRIAL_S = 0.2, 3
 _PROMISE = 15  # a gain that earns a candidate as much patience again
 _YOUNG_S = 3  # of speech: until then, a person may turn out to be somebody else
-_CERTAIN, _HASTE = 0.97, 0.025  # each review in which a candidate is noticed asks for less certainty
-_LIKELY = 0.8
+_CERTAIN, _HASTE = 0.97, 0.02  # each review in which a candidate is heard asks for less certainty
+_LIKELY, _NOBODY = 0.7, 0.9
+_HEARINGS = 3  # before a candidate is judged
 _PASSING_S, _FORGOTTEN_S = 0.4, 5  # heard for less and then silent, it was a cough or a door
 _BASS = slice(4)  # the bands up to 2 kHz
 _TAKEOVER = 1.5  # times a person's own bins: then they have moved to where the young track is
+_CANCELLING = 0.8
 _SLOW = 8  # reviews from one look at what hardly changes to the next
 
 
@@ -145,7 +147,7 @@ class Tracker:
             self.onsets.review()
             for person in self.people:
                 if not person.lately(self.now):
-                    self.signatures.anchors[person.row] = self.signatures.delays[person.row]
+                    self.signatures.anchor(person.row)
                 elif self.admitting:
                     self._find_home(person)
         self._refine([track for track in tracks if slow or track.share > 0.1])
@@ -153,7 +155,9 @@ class Tracker:
         self._ripples.tally(
             self.onsets.power[last], self.onsets.floor[last], self.bins[last, PART], self.people
         )
-        if echo > _LIKELY and not self._cancelling:  # until now, the loudspeaker sounded like anybody else
+        if (
+            echo > _CANCELLING and not self._cancelling
+        ):  # until now, the loudspeaker sounded like anybody else
             self._cancelling = True
             for track in [track for track in self._young if track.lately(self.now)]:
                 self._forget(track)
@@ -165,19 +169,14 @@ class Tracker:
 
     def features(self, young: Track) -> np.ndarray:
         """A row for each person whom the track may be."""
-        own = judge.describe(
-            young, self.microphones, self.signatures.inspect(young.row, self.onsets.precision), self.now
-        )
-        pairs = [
-            judge.compare(
-                young,
-                person,
-                meanwhile,
-                self.signatures.compare(young.row, person.row, self.onsets.precision),
-                self.now,
+        signatures, precision, row = self.signatures, self.onsets.precision, young.row
+        alone = likeness.inspect(signatures.learned[row], signatures.delays[row], precision)
+        own, pairs = judge.describe(young, self.microphones, alone, self.now), []
+        for person, meanwhile in self._young[young].items():
+            alike = likeness.compare(
+                signatures.motions, signatures.vectors, signatures.voices, row, person.row, precision
             )
-            for person, meanwhile in self._young[young].items()
-        ]
+            pairs.append(judge.compare(young, person, meanwhile, alike, self.now))
         return np.array([own + pair for pair in pairs or [judge.ALONE]], np.float32)
 
     def verdict(self, young: Track) -> np.ndarray:
@@ -199,19 +198,26 @@ class Tracker:
             self._forget(young)
         elif not candidate and young.heard * REVIEW_S > _YOUNG_S:
             del self._young[young]
-        elif young.noticed_at == self.now and young.noticed > 1 and (candidate or young.noticed % 4 == 0):
-            chances = self.verdict(young)
-            same = chances[:, SAME].max() if elders else 0
-            sure = max(0.5, _CERTAIN - _HASTE * young.noticed) if candidate else _CERTAIN
-            if candidate and self.admitting and chances[:, OTHER].min() > sure:
-                self._admit(young)
-            elif not candidate and chances[:, NOBODY].mean() > _CERTAIN**4:
-                self._forget(young)
-            elif same > (max(sure, _LIKELY) if self.admitting else 1 - _LIKELY):
-                person = list(elders)[chances[:, SAME].argmax()]
-                moved = young.heard > 2 and young.bins > _TAKEOVER * elders[person].bins
-                if moved or same > _CERTAIN:
-                    self._merge(young, person, moved)
+        elif (
+            young.noticed_at == self.now
+            and young.heard >= _HEARINGS
+            and (candidate or young.noticed % 4 == 0)
+        ):
+            self._decide(young, self.verdict(young))
+
+    def _decide(self, young: Track, chances: np.ndarray) -> None:
+        elders, candidate = self._young[young], young.state is State.CANDIDATE
+        sure = max(0.5, _CERTAIN - _HASTE * young.heard) if candidate else _CERTAIN
+        same = chances[:, SAME].max() if elders else 0
+        if candidate and self.admitting and chances[:, OTHER].min() > sure:
+            self._admit(young)
+        elif not candidate and chances[:, NOBODY].mean() > _NOBODY:
+            self._forget(young)
+        elif same > (max(sure, _LIKELY) if self.admitting else 1 - _LIKELY):
+            person = list(elders)[chances[:, SAME].argmax()]
+            moved = young.bins > _TAKEOVER * elders[person].bins
+            if moved or same > _CERTAIN:
+                self._merge(young, person, moved)
 
     def _spent(self, young: Track) -> bool:
         idle_s = (self.now - max(young.noticed_at, young.born)) * REVIEW_S

@@ -33,5 +33,6 @@ def test_the_demo_separates_prints_what_it_reached_and_overwrites_nothing(tmp_pa
 
 
 def test_a_refused_demo_writes_nothing(tmp_path):
-    assert "3 sources from 2 channels" in refusal("demo", "-n", 3, "--channels", "0,2", cwd=tmp_path)
+    flags = "-n", 3, "--channels", "0,2", "--method", "newton"
+    assert "3 sources from 2 channels" in refusal("demo", *flags, cwd=tmp_path)
     assert not any(tmp_path.iterdir())

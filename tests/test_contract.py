@@ -186,8 +186,8 @@ def test_a_realtime_separator_that_keeps_up_gives_the_same(method):
         blocks = []
         for block in np.split(mix, 100):
             blocks.append(live.process(block))
-            if lesson := getattr(live, "_lesson", None):
-                lesson.result()
+            if method == "room":
+                live._background.wait()
         np.testing.assert_array_equal(np.vstack(blocks), replay.process(mix))
         assert live.late_updates == 0
 
@@ -205,7 +205,7 @@ def test_a_dead_channel_is_named_by_the_number_its_user_knows(method, caplog):
     [
         ({"channels": 1}, "at least 2 channels"),
         ({"channels": 17}, "limit is 16"),
-        ({"sources": 3}, "3 sources from 2 channels"),
+        ({"sources": 17}, "17 sources"),
         ({"sources": 0}, "ask for 1 to"),
         ({"samplerate": 4000}, "resample"),
         ({"nonsense": 1}, "unknown option 'nonsense'"),
@@ -214,6 +214,15 @@ def test_a_dead_channel_is_named_by_the_number_its_user_knows(method, caplog):
 def test_what_cannot_work_is_refused(method, arguments, words):
     with pytest.raises(rtbss.RtbssError, match=words):
         rtbss.create(method, **{"channels": 2, "samplerate": RATE} | arguments)
+
+
+def test_only_room_has_more_outputs_than_microphones(method):
+    if method == "room":
+        with rtbss.create(method, channels=2, samplerate=RATE, sources=3) as room:
+            assert room.process(scene().mix[:99, :2]).shape == (99, 3)
+    else:
+        with pytest.raises(rtbss.RtbssError, match="3 sources from 2 channels"):
+            rtbss.create(method, channels=2, samplerate=RATE, sources=3)
 
 
 def test_blocks_of_the_wrong_shape_are_refused(method):

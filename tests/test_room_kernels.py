@@ -4,14 +4,16 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rtbss.separators.room.convolver import Convolver, Filters
-from rtbss.separators.room.direct import direct_sound
-from rtbss.separators.room.filters import fit_taps
 from scipy.linalg import toeplitz
 from scipy.signal import lfilter
 
 from rtbss.algebra.lanes import COMPLEX, REAL, pack, unpack, zeros
-from rtbss.separators.room import likelihood, subspace
+from rtbss.separators.room.frames import Frames
+from rtbss.separators.room.grid import Grid
+from rtbss.separators.room.learner import likelihood, subspace
+from rtbss.separators.room.learner.priors import LEAST
+from rtbss.separators.room.learner.taps import fit_taps
+from rtbss.separators.room.path.convolver import Convolver, Filters
 
 
 def normal(random, *shape):
@@ -47,71 +49,108 @@ def test_new_filters_fade_in_without_a_step():
     np.testing.assert_allclose(np.vstack([before, convolver.process(audio[320:])]), expected, atol=1e-3)
 
 
-def test_the_taps_solve_the_causal_least_squares_problem():
-    random, size, length, ahead = np.random.default_rng(0), 64, 20, 3
+@pytest.mark.parametrize("samplerate", [8000, 44100])
+def test_short_frames_are_windowed_spectra(samplerate):
+    grid = Grid.of(samplerate, 432)
+    audio, frames = np.random.default_rng(0).standard_normal((20 * grid.step, 3), np.float32), Frames(grid, 3)
+    spectra = [unpack(each) for block in np.array_split(audio, 7) for each in frames.hear(block)]
+    padded = np.pad(audio.T, ((0, 0), (grid.short - grid.step, 0)))
+    windows = np.lib.stride_tricks.sliding_window_view(padded, grid.short, 1)[:, :: grid.step]
+    expected = np.fft.rfft(windows * grid.window())[..., : grid.bins].swapaxes(0, 1)
+    np.testing.assert_allclose(spectra, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_taps_solve_the_causal_least_squares_problem(seed):
+    random, size, length, ahead = np.random.default_rng(seed), 64, 20, 3
     paths = np.fft.rfft(random.standard_normal((2, 3, 5)), size)  # microphones, sources
     covariance = np.einsum("isf,jsf->ijf", paths, paths.conj())
     target = paths[0, 0] * paths[:, 0].conj()
     padded = [np.pad(a, [(0, 0)] * (a.ndim - 1) + [(0, 15)], "edge") for a in (covariance, target[None])]
     level = np.trace(padded[0]).real.reshape(-1, 16).sum(1).repeat(16)  # evens out the fit's own weighting
     covariance, target = (a / level for a in padded)
-
-    taps = fit_taps(pack(covariance), pack(target), np.zeros((1, 2, length), np.float32), ahead, steps=40)
-
     lags, cross = (np.fft.irfft(a[..., : size // 2 + 1]) for a in (covariance, target[0]))
     blocks = [[toeplitz(lags[i, j, :length], lags[j, i, :length]) for i in range(2)] for j in range(2)]
     best = np.linalg.solve(np.block(blocks), np.roll(cross, ahead, axis=1)[:, :length].ravel())
+
+    taps, misses = np.zeros((1, 2, length), np.float32), []
+    for _ in range(30):  # each fit stops when little is left to gain, and the next goes on from there
+        taps = fit_taps(pack(covariance), pack(target), np.zeros(1, int), taps, ahead)
+        misses.append((taps.ravel() - best) @ np.block(blocks) @ (taps.ravel() - best))
+
+    assert misses[0] < 0.01 * best @ np.block(blocks) @ best
     np.testing.assert_allclose(taps.ravel(), best, atol=2e-3)
 
 
-def plain_sweep(x, q, g, prior, trust):
-    """One bin of docs/room.md's sweep: x (frames, microphones), q (rows, microphones), g (sources, rows)."""
+def plain_sweep(x, q, g, v, importance, hiss):
+    """One bin: x (frames, microphones), q (rows, microphones), g (sources, rows), v (frames, sources)."""
 
-    def ratio(v):
-        model = v @ g + 1e-5
-        return (abs(y) ** 2 / model**2) @ g.T / ((1 / model) @ g.T)
+    def power():
+        return abs(x @ q.T) ** 2 + hiss * (abs(q) ** 2).sum(1)
 
-    y, v = x @ q.T, np.c_[(prior / prior.mean(1, keepdims=True)).T, np.ones(len(x))]
-    model = v @ g + 1e-5
-    g = g * (v.T @ (abs(y) ** 2 / model**2)) / (v.T @ (1 / model))
-    v = v * (1 - trust + trust * ratio(v))
-    weight = 1 / (v @ g + 1e-5)
+    def weight():
+        return 1 / (v @ g + likelihood._LEAST_VARIANCE)
+
+    def ratio():
+        return (power() * weight() ** 2) @ g.T / (weight() @ g.T)
+
+    g = g * ((importance * v).T @ (power() * weight() ** 2)) / ((importance * v).T @ weight())
+    v = v * (1 + likelihood._TRUST * (ratio() - 1))
+    weights = importance * weight()
+    spreads = np.einsum("tr,ti,tj->rij", weights, x, x.conj())
+    spreads += hiss * weights.sum(0)[:, None, None] * np.eye(x.shape[1])
     for k in range(len(q)):
-        leaks = (weight * y).T @ y[:, k].conj() / (weight.T @ abs(y[:, k]) ** 2)
+        towards = spreads @ q[k].conj()
+        leaks = (q * towards).sum(1) / (towards @ q[k])
         leaks[k] = 0
         q = q - np.outer(leaks, q[k])
-        y = x @ q.T
-    q, g = q / np.sqrt(g.sum(0))[:, None], g / g.sum(0) + 1e-3
-    y = x @ q.T
-    return q, g, v * ratio(v)
+    q, g = q / np.sqrt(g.sum(0))[:, None], g / g.sum(0) + likelihood._LEAST_GAIN
+    return q, g, v * ratio()
 
 
-@pytest.mark.parametrize(("microphones", "rows", "talkers"), [(2, 2, 2), (4, 3, 2), (5, 4, 3), (3, 2, 1)])
-def test_a_sweep_follows_the_equations(microphones, rows, talkers):
-    random, frames = np.random.default_rng(0), 30
+def plain_statistics(x, q, a, g, v, importance, homes):
+    """Of the microphones, and of each person's Wiener estimate at their own with them; `a` undoes `q`."""
+    level = (abs(x) ** 2).sum(1, keepdims=True)
+    emphasis = importance[..., None] / np.sqrt(level / (importance[..., None] * level).mean() + 0.01)
+    scaled = np.einsum("rmf,tmf->trf", q, x) / (np.einsum("tsf,srf->trf", v, g) + likelihood._LEAST_VARIANCE)
+    images = np.einsum("tsf,srf,rsf,trf->tsf", v[:, :-1], g[:-1], a[:, homes], scaled)
+    return [np.einsum("tif,tjf->ijf", emphasis * each, x.conj()) / len(x) for each in (x, images)]
+
+
+@pytest.mark.parametrize(
+    ("microphones", "rows", "people"), [(2, 2, 2), (4, 3, 2), (5, 4, 3), (3, 2, 1), (2, 2, 4)]
+)
+def test_a_sweep_follows_the_equations(microphones, rows, people):
+    random, frames, sources = np.random.default_rng(0), 30, people + 1
     x = normal(random, frames, microphones, 16) * np.geomspace(1, 0.05, microphones)[:, None]
-    slots, prior = random.permutation(frames)[:25], random.random((1, talkers, 25), np.float32) + 0.1
-    demix, mixing = (zeros((1, rows, microphones), COMPLEX) for _ in range(2))
-    hiss, gains = zeros((1,), REAL), pack(random.random((talkers + 1, rows, 16)) + 0.1)
-    subspace.start(pack(x), slots, demix, mixing, hiss, 0.0)
-    before, envelopes = (unpack(demix), unpack(gains)), np.zeros((1, talkers + 1, frames), np.float32)
-    white = np.einsum("rmf,tmf->frt", before[0], x[slots])
+    slots, homes = random.permutation(frames)[:25], random.integers(microphones, size=people)
+    expected, envelopes = (random.random((1, sources, n), np.float32) + 0.1 for n in (25, frames))
+    (stakes, ages), fading = random.random((2, 25), np.float32) + 0.1, np.float32([0.7])
+    demix, mixing = zeros((2, 1, rows, microphones), COMPLEX)
+    hiss, gains = zeros((1,), REAL), pack(random.random((sources, rows, 16)) + 0.1)
+    found = zeros((1, microphones, microphones), COMPLEX), zeros((1, people, microphones), COMPLEX)
+    subspace.start(pack(x), slots, demix, mixing, hiss, 1e-3)
+    q, g, own = unpack(demix), unpack(gains), envelopes[0][:, slots]
+    white = np.einsum("rmf,tmf->frt", q, x[slots])
     np.testing.assert_allclose(white @ white.conj().swapaxes(1, 2) / 25 - np.eye(rows), 0, atol=0.1)
 
-    likelihood.sweep(pack(x), slots, np.arange(1), demix, mixing, gains, hiss, prior, envelopes, 0.8, 1e-3)
+    spatial = demix, mixing, gains, hiss
+    likelihood.sweep(
+        pack(x), slots, stakes, ages, fading, np.arange(1), *spatial, expected, envelopes, homes, *found
+    )
 
+    importance = stakes / (1 + ages * fading)
+    importance = importance[:, None] / importance.mean()
+    start = (own / own.mean(1, keepdims=True) + LEAST).T ** 0.75 * expected[0].T ** 0.25
     bins = [
-        plain_sweep(x[slots, :, f], before[0][..., f], before[1][..., f], prior[0], 0.8) for f in range(16)
+        plain_sweep(x[slots, :, f], q[..., f], g[..., f], start / start.mean(0), importance, unpack(hiss)[f])
+        for f in range(16)
     ]
     q, g, v = (np.stack(part, axis=-1) for part in zip(*bins, strict=True))
     np.testing.assert_allclose(unpack(demix), q, rtol=2e-3, atol=1e-3)
     np.testing.assert_allclose(unpack(gains), g, rtol=2e-3)
     np.testing.assert_allclose(envelopes[0][:, slots], v.mean(2).T, rtol=2e-3)
     np.testing.assert_allclose(np.einsum("rmf,smf->frs", q, unpack(mixing)) - np.eye(rows), 0, atol=1e-3)
-
-
-def test_the_direct_sound_is_continued_to_higher_bands():
-    delays, hertz = np.array([2.0, -1.7, 0.4]), np.linspace(0, 1, 64)[:, None, None]
-    direct = 0.4 * np.exp(1j * np.pi * delays * hertz + 1j)
-    echoes = 0.05 * normal(np.random.default_rng(0), 32, 1, 3)
-    np.testing.assert_allclose(direct_sound(direct[:32] + echoes, 64), direct, atol=0.25)
+    plain = plain_statistics(x[slots], q, unpack(mixing), g, v, importance, homes)
+    for kernels, numpys in zip(found, plain, strict=True):
+        np.testing.assert_allclose(unpack(kernels), numpys, rtol=2e-3, atol=1e-4)

@@ -19,7 +19,8 @@ from rtbss.engine import Tags
 from rtbss.errors import RtbssError
 from rtbss.separators.base import Separator
 
-VERSION = 1
+VERSION = 2
+"""Format 1 differs only in the arrays of `room`, which migrates them itself."""
 MAX_BYTES = 256_000_000
 _HEADER = "rtbss-state.json"
 
@@ -107,8 +108,8 @@ def read(path: Path, setup: Setup) -> Learned:
 
 
 def _check_header(header: dict, setup: Setup) -> None:
-    if header["version"] != VERSION:
-        raise RtbssError(f"it has format {header['version']!r:.20}, and this rtbss reads {VERSION}")
+    if header["version"] not in range(1, VERSION + 1):
+        raise RtbssError(f"it has format {header['version']!r:.20}, and this rtbss reads 1 to {VERSION}")
     for name, value in asdict(setup).items():
         if header[name] != value:
             raise RtbssError(f"it was saved with {name} {header[name]!r:.80}, not {value!r}")

@@ -2,12 +2,16 @@
 
 import numpy as np
 
-from rtbss.separators.base import Separator
+from rtbss.separators.room.listener import Listener
 
 
-def rehearse(room: Separator) -> None:
-    """Two noises that come in syllables, one after the other, from either side of a pair of microphones."""
-    time = np.arange(3 * room.samplerate) / room.samplerate
-    noise = np.random.default_rng(0).standard_normal(len(time)) * (np.sin(4 * np.pi * time) ** 8 + 1e-3)
-    late = np.where(time < 1.5, np.roll(noise, 3), np.roll(noise, -3))
-    room.process(0.1 * np.c_[noise, late, np.zeros((len(time), room.references))])
+def rehearse(room: Listener) -> None:
+    """Whether made-up sound passes for people is up to the judge, so they come from a made-up state."""
+    random = np.random.default_rng(0)
+    room.restore({"taps": np.zeros(0), "factors": random.standard_normal((3, 2, room.channels, 64))})
+    time = np.arange(room.samplerate // 2)[:, None] / room.samplerate
+    noise = random.standard_normal((len(time), room.channels + room.references))
+    room.process(0.1 * noise * np.sin(4 * np.pi * time) ** 2)
+    room.tracker.signatures.unexplained["re"] = 1  # enough for a candidate
+    room.tracker.review(room.usable)
+    room.tracker.features(room.tracker.candidates[0])

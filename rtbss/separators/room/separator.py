@@ -79,7 +79,7 @@ class Room(Listener):
         self._background.close()
 
     def state(self) -> dict[str, np.ndarray]:
-        return saved.arrays(self.tracker, self.seats, self._background.lesson)
+        return saved.arrays(self.grid, self.tracker, self.seats, self._background.lesson)
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         if state:

@@ -2,6 +2,7 @@
 
 people (people, 3)                  each one's id, output and own microphone, or -1 for none
 delays, signatures, voices          the tracker's portraits of them
+samplerate                          for which all this holds
 next_id                             so that no id is ever used twice
 modelled (sources,)                 the ids of those who have `factors`
 factors (sources + 1, rows, channels, bins)
@@ -23,10 +24,10 @@ from rtbss.separators.room.talkers.seats import Seats
 from rtbss.separators.room.talkers.tracker import Portrait, Tracker
 
 State = Mapping[str, np.ndarray]
-_LARGEST = 1e12
+_LEAST, _LARGEST = 1e-12, 1e12
 
 
-def arrays(tracker: Tracker, seats: Seats, lesson: Lesson) -> dict[str, np.ndarray]:
+def arrays(grid: Grid, tracker: Tracker, seats: Seats, lesson: Lesson) -> dict[str, np.ndarray]:
     if not tracker.people:
         return {}
     portraits = [tracker.portray(person) for person in tracker.people]
@@ -37,6 +38,7 @@ def arrays(tracker: Tracker, seats: Seats, lesson: Lesson) -> dict[str, np.ndarr
         "delays": np.array([portrait.delays for portrait in portraits]),
         "signatures": np.array([lanes.unpack(portrait.learned) for portrait in portraits]),
         "voices": np.array([portrait.voice for portrait in portraits]),
+        "samplerate": np.array(grid.samplerate),
         "next_id": np.array(tracker.next_id),
         "modelled": np.array(modelled, int),
         "factors": factors,
@@ -44,12 +46,16 @@ def arrays(tracker: Tracker, seats: Seats, lesson: Lesson) -> dict[str, np.ndarr
 
 
 def restore(state: State, tracker: Tracker, seats: Seats, learner: Learner) -> None:
+    """Nothing is changed until all has been checked."""
     grid, channels = learner.memory.grid, len(learner.lesson.plain)
+    if tracker.now or tracker.people:
+        raise RtbssError("a state can only be restored before any audio or other state: call `reset` first")
+    state = {name: np.asarray(array) for name, array in state.items()}
     factors = state.get("factors", np.zeros(0))
-    if factors.ndim != 4 or factors.shape[2] != channels or not 0 < factors.shape[1] <= channels:
-        raise RtbssError("the state was saved with other channels: start without it")
-    if not all((abs(array) < _LARGEST).all() for array in state.values()):
-        raise RtbssError("the state is damaged: start without it")
+    _require(all(each.dtype.kind in "ifc" and (abs(each) < _LARGEST).all() for each in state.values()))
+    _require(factors.ndim == 4 and factors.size > 0 and factors.shape[3] > WIDTH)
+    _require(factors.shape[2] == channels, "was saved with other channels")
+    _require(factors.shape[1] <= channels and len(factors) <= MOST_PEOPLE + 1)
     if "taps" in state:
         state = _from_version_1(factors, tracker, grid)
     _check(state, channels, len(seats.holders), grid)
@@ -69,7 +75,14 @@ def restore(state: State, tracker: Tracker, seats: Seats, learner: Learner) -> N
     )
 
 
+def _require(condition: object, otherwise: str = "is damaged") -> None:
+    if not condition:
+        raise RtbssError(f"the state {otherwise}: start without it")
+
+
 def _check(state: State, channels: int, outputs: int, grid: Grid) -> None:
+    _require("samplerate" in state)
+    _require(np.array_equal(state["samplerate"], grid.samplerate), "was saved at another sample rate")
     count = len(np.atleast_1d(state.get("people", [])))
     layout = {
         "people": ("i", count, 3),
@@ -79,23 +92,19 @@ def _check(state: State, channels: int, outputs: int, grid: Grid) -> None:
         "next_id": ("i",),
         "modelled": ("i", len(state["factors"]) - 1),
     }
-    fits = all(
-        name in state and (state[name].dtype.kind, *state[name].shape) == form
-        for name, form in layout.items()
-    )
-    if not (
-        fits
-        and 0 < count == len(set(state["people"][:, 0])) <= MOST_PEOPLE
-        and state["factors"].shape[3] > WIDTH
-    ):
-        raise RtbssError("the state is damaged: start without it")
-    if (state["people"][:, 1:] >= (outputs, channels)).any():
-        raise RtbssError("the state was saved with more sources: start without it")
+    for name, form in layout.items():
+        _require(name in state and (state[name].dtype.kind, *state[name].shape) == form)
+    ids, held, homes = state["people"].T
+    _require(0 < count <= MOST_PEOPLE and ids.min() >= 0 and homes.max() < channels)
+    _require(all(len(set(each)) == len(each) for each in (ids, held[held >= 0], state["modelled"])))
+    _require(state["voices"].min() >= 0 and abs(state["factors"][:-1]).max((1, 2, 3)).min(initial=1) > _LEAST)
+    _require(held.max() < outputs, "was saved with more sources")
 
 
 def _from_version_1(factors: np.ndarray, tracker: Tracker, grid: Grid) -> State:
     """It had `factors` for each output, and no people: their signatures are found in the covariances."""
     outputs = np.flatnonzero(factors[:-1].any((1, 2, 3)))
+    _require(len(outputs) and abs(factors[outputs]).max() > _LEAST)
     near = _at_bins(factors[outputs], 4 * grid.short // 2, 4 * grid.bins + 2)[..., 2:]
     near = near / np.sqrt((abs(near) ** 2).sum((1, 2), keepdims=True) + 1e-30)
     products = np.einsum("krif,krjf->kijf", near, near.conj())
@@ -106,6 +115,7 @@ def _from_version_1(factors: np.ndarray, tracker: Tracker, grid: Grid) -> State:
         "delays": np.array([delays for delays, _ in found]),
         "signatures": np.array([lanes.unpack(learned) for _, learned in found]),
         "voices": np.zeros((len(outputs), WIDTH)),
+        "samplerate": np.array(grid.samplerate),
         "next_id": np.array(len(factors)),
         "modelled": outputs,
         "factors": factors[[*outputs, -1]],

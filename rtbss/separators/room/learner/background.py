@@ -63,6 +63,7 @@ class Background:
             self.restarts += 1
             if self.restarts.bit_count() == 1:  # ever more rarely, if it goes on failing
                 log.error("the learner failed (%r), and begins again behind the present filters", error)
-            self.learner = self._new_learner()
-            self.learner.lesson = self.lesson
+            failed, self.learner = self.learner, self._new_learner()
+            self.learner.memory.keep_channels(failed.memory.channels)  # or a known fault would seem new
+            self.learner.lesson = failed.lesson._replace(spatial=None)
         return self.learner.lesson

@@ -118,11 +118,15 @@ def test_a_later_format_is_named(tmp_path, monkeypatch):
         saved_state.read(tmp_path / "state.npz", SETUP)
 
 
-def test_a_state_of_version_1_still_separates_at_once():
-    """Saved by the daemon after configs/two-talkers.flac, with default settings. Never remake it."""
-    responses = np.load(Path(__file__).parent / "data" / "room-v1.npy")  # of the room in that recording
-    scene, unheard = render(voices(2), responses[..., :2], 16000), slice(20 * 16000, 21 * 16000)
-    with rtbss.create("room", channels=4, samplerate=16000) as room:
-        room.restore(saved_state.read(Path(__file__).parent / "data" / "state-v1.npz", SETUP).arrays)
+@pytest.mark.parametrize(("version", "channels"), [(1, [0, 1, 2, 3]), (2, [0, 2])])
+def test_a_state_of_each_format_still_separates_at_once(version, channels):
+    """Each was saved after the opening of this scene, the second with frame_ms=144. Never remake them."""
+    data, unheard = Path(__file__).parent / "data", slice(20 * 16000, 21 * 16000)
+    scene = render(voices(2), np.load(data / "room-v1.npy")[:, channels, :2], 16000)
+    with rtbss.create("room", channels=len(channels), samplerate=16000) as room:
+        room.restore(
+            saved_state.read(data / f"state-v{version}.npz", replace(SETUP, channels=channels)).arrays
+        )
+        assert [talker.output for talker in room.talkers] == [0, 1]
         talkers = room.process(scene.mix[unheard.start :][: 16000 + room.latency])[room.latency :]
     assert improvement(scene.truth[unheard], talkers, scene.mix[unheard]).mean() > 8

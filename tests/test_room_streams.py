@@ -98,14 +98,14 @@ def test_a_realtime_separator_has_loaded_every_kernel_before_audio_comes(argumen
 import gc, numba, numpy as np, rtbss
 
 def loaded():
-    kernels = [each for each in gc.get_objects() if isinstance(each, numba.core.dispatcher.Dispatcher)]
+    kernels = [each for each in gc.get_objects() if type(each) is numba.core.registry.CPUDispatcher]
     return {{(each.py_func.__qualname__, str(types)) for each in kernels for types in each.overloads}}
 
 room = rtbss.create(channels=4, positions=np.eye(4, 2), realtime=True, **{ {"samplerate": RATE} | arguments })
 before, room.realtime, mix = loaded(), False, np.load("mix.npy")
 for block in mix[:1], mix[1:100], mix, mix * [0, 1, 1, 1, 1][: mix.shape[1]]:
     room.process(block)
-assert len(room.talkers) > 1
+assert len(room.talkers) > 1 and len(before) > 10
 state = room.state()
 room.frozen = True
 room.process(mix[:20000]), room.flush()

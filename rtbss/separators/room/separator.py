@@ -83,8 +83,7 @@ class Room(Listener):
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         if state:
-            saved.restore(state, self.tracker, self.seats, self._background.learner)
-            self._background.lesson = self._background.learner.lesson
+            saved.restore(state, self.tracker, self.seats, self._background)
             self._seatings.clear()
             self._follow_seats()
             self.announce()

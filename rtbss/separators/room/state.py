@@ -18,7 +18,8 @@ from rtbss.algebra import lanes
 from rtbss.algebra.lanes import WIDTH
 from rtbss.errors import RtbssError
 from rtbss.separators.room.grid import MOST_PEOPLE, Grid
-from rtbss.separators.room.learner.learner import Learner, Person
+from rtbss.separators.room.learner.background import Background
+from rtbss.separators.room.learner.learner import Person
 from rtbss.separators.room.learner.lesson import Lesson
 from rtbss.separators.room.talkers.seats import Seats
 from rtbss.separators.room.talkers.tracker import Portrait, Tracker
@@ -45,9 +46,9 @@ def arrays(grid: Grid, tracker: Tracker, seats: Seats, lesson: Lesson) -> dict[s
     }
 
 
-def restore(state: State, tracker: Tracker, seats: Seats, learner: Learner) -> None:
+def restore(state: State, tracker: Tracker, seats: Seats, background: Background) -> None:
     """Nothing is changed until all has been checked."""
-    grid, channels = learner.memory.grid, len(learner.lesson.plain)
+    grid, channels = background.learner.memory.grid, len(background.lesson.plain)
     if tracker.now or tracker.people:
         raise RtbssError("a state can only be restored before any audio or other state: call `reset` first")
     state = {name: np.asarray(array) for name, array in state.items()}
@@ -59,20 +60,21 @@ def restore(state: State, tracker: Tracker, seats: Seats, learner: Learner) -> N
     if "taps" in state:
         state = _from_version_1(factors, tracker, grid)
     _check(state, channels, len(seats.holders), grid)
-    people = []
+    people = [Person(id, row, max(home, 0)) for row, (id, _, home) in enumerate(state["people"].tolist())]
+    factors = _at_bins(state["factors"], grid.long // 2, grid.bands * WIDTH)
+    try:
+        background.imagine(people, state["modelled"].tolist(), factors)
+    except FloatingPointError:
+        _require(False)
     for (id, output, home), delays, signature, voice in zip(
         state["people"].tolist(), state["delays"], state["signatures"], state["voices"], strict=True
     ):
         person = tracker.welcome(
             Portrait(id, None if home < 0 else home, delays, lanes.pack(signature), voice)
         )
-        people.append(Person(id, person.row, max(home, 0)))
         if output >= 0:
             seats.holders[output] = person
     tracker.next_id = max(tracker.next_id, int(state["next_id"]))
-    learner.imagine(
-        people, state["modelled"].tolist(), _at_bins(state["factors"], grid.long // 2, grid.bands * WIDTH)
-    )
 
 
 def _require(condition: object, otherwise: str = "is damaged") -> None:

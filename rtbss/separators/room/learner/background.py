@@ -6,6 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+import numpy as np
+
 from rtbss.separators.room.learner.learner import Learner, Lesson, Person
 from rtbss.separators.room.learner.memory import Hop
 
@@ -37,6 +39,12 @@ class Background:
         self.lesson = self.wait()
         self._coming = self._thread.submit(self._learn, list(self._backlog), people, channels)
         self._backlog.clear()
+
+    def imagine(self, people: list[Person], ids: list[int], factors: np.ndarray) -> None:
+        """Start from saved covariances. If that fails, all is as it was."""
+        learner = self._new_learner()
+        learner.imagine(people, ids, factors)
+        self.learner, self.lesson = learner, learner.lesson
 
     def wait(self) -> Lesson:
         """For the lesson that is in the making."""

@@ -156,7 +156,8 @@ def test_reset_forgets_everything(method):
 
 
 def test_a_frozen_separator_is_a_fixed_filter(method):
-    with create(method) as separator:
+    linear = {"postfilter": 0} if method == "room" else {}  # band gains follow the sound
+    with create(method, **linear) as separator:
         separator.process(scene().mix[: 3 * RATE])
         separator.frozen = True
         other = scene().mix[: 8 * 4096, ::-1]  # whole periods of the guards

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from room_scenes import RATE, Stage, create, duet, gain, gains, order, seeds, span, streamed, through
+from room_scenes import RATE, Stage, create, duet, gain, gains, mixed, order, seeds, span, streamed, through
 
 import rtbss
 from rtbss.daemon import saved_state
@@ -46,6 +46,15 @@ def test_a_state_from_another_room_does_no_lasting_harm(seed):
     turned = np.roll(mix, -1, axis=1)
     warm, cold = through(restored(learned((seed + 1) % 3)[0]), turned), streamed(turned)
     assert gain(images, warm, span(8), microphone=1) > gain(images, cold, span(8), microphone=1) - 3
+
+
+@seeds
+def test_after_a_restore_the_rooms_fan_is_not_taken_for_anybody(seed):
+    fan = 0.3 * Stage(seed).fan(12)
+    with create() as before:
+        before.process((duet(Stage(seed))[1] + fan)[span(0, 6)])
+    through(room := restored(before.state()), mixed([fan[span(6)]]))
+    assert len(room.talkers) == len(before.talkers) and not room.turns()
 
 
 def changed(name, how):

@@ -2,6 +2,7 @@
 
 people (people, 3)                  each one's id, output and own microphone, or -1 for none
 delays, signatures, voices          the tracker's portraits of them
+floor (short bins,)                 the power of the room's steady noise, or zeros if unknown
 samplerate                          for which all this holds
 next_id                             so that no id is ever used twice
 modelled (sources,)                 the ids of those who have `factors`
@@ -17,7 +18,7 @@ import numpy as np
 from rtbss.algebra import lanes
 from rtbss.algebra.lanes import WIDTH
 from rtbss.errors import RtbssError
-from rtbss.separators.room.grid import MOST_PEOPLE, Grid
+from rtbss.separators.room.grid import MOST_PEOPLE, REVIEW, Grid
 from rtbss.separators.room.learner.background import Background
 from rtbss.separators.room.learner.learner import Person
 from rtbss.separators.room.learner.lesson import Lesson
@@ -26,6 +27,7 @@ from rtbss.separators.room.talkers.tracker import Portrait, Tracker
 
 State = Mapping[str, np.ndarray]
 _LEAST, _LARGEST = 1e-12, 1e12
+_HISS = 0.05
 
 
 def arrays(grid: Grid, tracker: Tracker, seats: Seats, lesson: Lesson) -> dict[str, np.ndarray]:
@@ -39,6 +41,7 @@ def arrays(grid: Grid, tracker: Tracker, seats: Seats, lesson: Lesson) -> dict[s
         "delays": np.array([portrait.delays for portrait in portraits]),
         "signatures": np.array([lanes.unpack(portrait.learned) for portrait in portraits]),
         "voices": np.array([portrait.voice for portrait in portraits]),
+        "floor": tracker.onsets.floor[0].copy(),
         "samplerate": np.array(grid.samplerate),
         "next_id": np.array(tracker.next_id),
         "modelled": np.array(modelled, int),
@@ -63,7 +66,7 @@ def restore(state: State, tracker: Tracker, seats: Seats, background: Background
     people = [Person(id, row, max(home, 0)) for row, (id, _, home) in enumerate(state["people"].tolist())]
     factors = _at_bins(state["factors"], grid.long // 2, grid.bands * WIDTH)
     try:
-        background.imagine(people, state["modelled"].tolist(), factors)
+        background.imagine(people, state["modelled"].tolist(), _with_hiss(factors))
     except FloatingPointError:
         _require(False)
     for (id, output, home), delays, signature, voice in zip(
@@ -75,6 +78,10 @@ def restore(state: State, tracker: Tracker, seats: Seats, background: Background
         if output >= 0:
             seats.holders[output] = person
     tracker.next_id = max(tracker.next_id, int(state["next_id"]))
+    # The stream may open in mid-word, which must not pass for the noise floor.
+    hush = lanes.pack(np.tile(np.sqrt(state["floor"] / channels) + 0j, (channels, 1)))
+    for _ in range(2 * REVIEW):
+        tracker.onsets.hear(hush[None], False)
 
 
 def _require(condition: object, otherwise: str = "is damaged") -> None:
@@ -91,6 +98,7 @@ def _check(state: State, channels: int, outputs: int, grid: Grid) -> None:
         "delays": ("f", count, channels),
         "signatures": ("c", count, channels, grid.bins),
         "voices": ("f", count, WIDTH),
+        "floor": ("f", grid.bins),
         "next_id": ("i",),
         "modelled": ("i", len(state["factors"]) - 1),
     }
@@ -99,7 +107,8 @@ def _check(state: State, channels: int, outputs: int, grid: Grid) -> None:
     ids, held, homes = state["people"].T
     _require(0 < count <= MOST_PEOPLE and ids.min() >= 0 and homes.max() < channels)
     _require(all(len(set(each)) == len(each) for each in (ids, held[held >= 0], state["modelled"])))
-    _require(state["voices"].min() >= 0 and abs(state["factors"][:-1]).max((1, 2, 3)).min(initial=1) > _LEAST)
+    _require(min(state["voices"].min(), state["floor"].min()) >= 0)
+    _require(abs(state["factors"][:-1]).max((1, 2, 3)).min(initial=1) > _LEAST)
     _require(held.max() < outputs, "was saved with more sources")
 
 
@@ -117,11 +126,18 @@ def _from_version_1(factors: np.ndarray, tracker: Tracker, grid: Grid) -> State:
         "delays": np.array([delays for delays, _ in found]),
         "signatures": np.array([lanes.unpack(learned) for _, learned in found]),
         "voices": np.zeros((len(outputs), WIDTH)),
+        "floor": np.zeros(grid.bins),
         "samplerate": np.array(grid.samplerate),
         "next_id": np.array(len(factors)),
         "modelled": outputs,
         "factors": factors[[*outputs, -1]],
     }
+
+
+def _with_hiss(factors: np.ndarray) -> np.ndarray:
+    """Rows that give the covariances full rank. Without them, the taps take many fits to converge."""
+    own = np.eye(factors.shape[2], dtype=np.float32)[..., None]
+    return np.concatenate([factors, _HISS * own * np.linalg.norm(factors, axis=1, keepdims=True)], 1)
 
 
 def _at_bins(factors: np.ndarray, half: int, count: int) -> np.ndarray:

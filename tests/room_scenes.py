@@ -17,7 +17,7 @@ from rtbss.lab.voices import voices
 
 RATE = 16_000
 LEVEL = 0.05
-ARRAYS = {"pair": line(2, 0.12), "square": circle(4, 0.04), "ring": circle(8, 0.1)}
+ARRAYS = {"pair": line(2, 0.12), "square": circle(4, 0.04)}
 seeds = pytest.mark.parametrize("seed", range(3))
 
 

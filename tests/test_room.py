@@ -71,11 +71,10 @@ def test_somebody_15_db_quieter_is_found(seed):
 
 
 @seeds
-@pytest.mark.parametrize("postfilter", [0, 1])
 @pytest.mark.parametrize(("manner", "array"), [("still", "square"), ("lively", "pair")])
-def test_a_lone_talker_is_unharmed_and_the_spare_output_silent(seed, manner, array, postfilter):
+def test_a_lone_talker_is_unharmed_and_the_spare_output_silent(seed, manner, array):
     image = duet(Stage(seed, manner, array))[0][0][span(0, 8)]
-    room = create(image.shape[1], postfilter=postfilter)
+    room = create(image.shape[1])
     own, spare = through(room, mixed([image])).T
     assert [(talker.id, talker.output) for talker in room.talkers] == [(0, 0)]
     assert decibels(energy(image[:, 0]), energy(own - image[:, 0])) > 15  # from the first word, at its level

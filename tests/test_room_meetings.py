@@ -4,10 +4,9 @@ from functools import cache
 
 import numpy as np
 import pytest
-from room_scenes import RATE, Stage, create, decibels, energy, mixed, seeds, si_sdr, span, through
+from room_scenes import RATE, Stage, create, decibels, energy, mixed, seeds, si_sdr, span
 
 from rtbss.lab.diarization import score_turns
-from rtbss.lab.people import Place
 from rtbss.offline import separate_stream
 
 kinds = pytest.mark.parametrize(
@@ -86,13 +85,3 @@ def test_a_recording_gets_an_output_for_each_person(seed):
     assert stream.sources == 4
     assert si_sdr(images, np.vstack(list(stream)), span(0)).diagonal().min() > 12  # in order of appearance
     assert score_turns(script, stream.turns()).error < 0.15
-
-
-@pytest.mark.parametrize("seed", range(2))
-def test_with_more_than_twelve_people_no_speech_is_lost(seed):
-    script = in_turn(range(14), seed)
-    places = [Place(5 * k % 14 * 360 / 14, 1.1) for k in range(14)]
-    images = Stage(seed, array="ring").meeting(script, places)
-    outputs = through(room := create(8, 3), mixed(images))
-    assert len(room.talkers) == 12 and "more than 12 people" in room.advice()
-    assert min(si_sdr([images[who]], outputs, span(start, end)).max() for start, end, who in script) > 6

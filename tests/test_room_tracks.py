@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from room_scenes import RATE
+from room_scenes import RATE, create
 
 from rtbss.separators.room.grid import MOST_PEOPLE, REVIEW, Grid
 from rtbss.separators.room.talkers import evidence, judge
@@ -217,6 +217,13 @@ def test_a_thirteenth_person_replaces_the_longest_silent():
     newcomer = tracker.meet(1)
     assert tracker.people == [people[0], *people[2:], newcomer] and tracker.crowded
     assert newcomer.id == MOST_PEOPLE and sorted(tracker.rows) == list(range(MOST_PEOPLE))
+
+
+def test_a_crowd_is_mentioned_in_the_advice():
+    with create() as room:
+        assert room.advice() is None
+        room.tracker.crowded = True
+        assert "more than 12 people" in room.advice()
 
 
 def test_a_frozen_tracker_meets_nobody_and_still_tells_who_speaks():

@@ -14,5 +14,5 @@ class RoomOptions(Options):
     """How much speech the learner remembers."""
     effort: float = Field(1, ge=0.1, le=4)
     """How much work the learner does."""
-    postfilter: float = Field(1, ge=0, le=1)
+    postfilter: float = Field(1.0, ge=0, le=1)
     """How far the band gains act. 0 keeps the output a linear filter of the microphones."""

@@ -51,6 +51,8 @@ class Room(Listener):
         self._expected = deque(sorted(self._arrivals or [], key=lambda arrival: arrival.review))
         self._background = Background(partial(Learner, grid, self.channels, timing.ahead, lag, options))
         self._hop: list[Hop] = []
+        self._usable = deque[set[int]](maxlen=lag + 1)
+        """At each hop back to the audio that is being filtered: a filter must suit them all."""
         self._cues = Cues(grid, self.sources)
         reviews = 1 + (timing.wait + timing.ahead) // (REVIEW * grid.step)
         self._seatings = deque[list[Seating]](maxlen=reviews)
@@ -69,7 +71,9 @@ class Room(Listener):
         if len(self._hop) * len(audio) == self.grid.hop:
             people = [Person(person.id, person.row, self.home(person)) for person in self.tracker.people]
             hop = None if self.frozen else Hop(*map(np.concatenate, zip(*self._hop, strict=True)))
-            self._background.hand_over(hop, people, self.usable, patient=not self.realtime)
+            self._usable.append(set(self.usable))
+            channels = sorted(set.intersection(*self._usable)) or self.usable
+            self._background.hand_over(hop, people, channels, patient=not self.realtime)
             self.late_updates, self.learner_restarts = self._background.late, self._background.restarts
             self._hop = []
         self._follow_seats()
@@ -97,6 +101,8 @@ class Room(Listener):
                 survey.process(block)
         arrivals = survey.arrivals()
         sources = sources or int(np.clip(sum(not arrival.music for arrival in arrivals), 1, MOST_PEOPLE))
+        if not arrivals and not survey.references:  # too short, or not speech: it comes back as it is
+            arguments |= {"postfilter": 0}
         return cls(channels, samplerate, sources, arrivals=arrivals, **_FOR_RECORDINGS | arguments)
 
     def _rehearse(self) -> None:

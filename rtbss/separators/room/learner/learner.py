@@ -19,6 +19,7 @@ _RELEARNED_S = 3  # before a new start replaces filters that still work
 _GROWTH, _REFRESH_S = 1.7, 30  # a fit keeps its early mistakes, so it is redone as the speech grows
 _REST, _LONGEST_REST_S = 0.1, 1  # between updates, as a part of the speech so far
 _LATELY_S, _SILENT_STAKE = 0.6, 0.2
+_NEGLIGIBLE = 0.03
 _IMAGINED_S, _STRANGER_EVERY = 3, 4
 
 
@@ -47,7 +48,8 @@ class Learner:
         start, span = self.memory.clocks.copy(), lag + self._lately + 1
         self._clocks = deque([start] * span, span)
         """The memory's, at each hop since a little before the sound that is being filtered."""
-        self._fresh_at = self._updated_at = start
+        self._places = deque([np.full((BACKGROUND, channels), np.nan, np.float32)], lag + 1)
+        self._fresh_at, self._updated_at, self._amount = start, start, 0.0
         self._speaking, self._spoke_at = np.zeros(len(start), bool), np.zeros(len(start), int)
         self._hops = self._faulty_at = 0
 
@@ -55,6 +57,7 @@ class Learner:
         self._enrol(people)
         self.memory.hear(hop)
         self._clocks.append(self.memory.clocks.copy())
+        self._places.append(hop.places[-1])
         self._hops += 1
 
     def update(self, people: list[Person], channels: list[int]) -> None:
@@ -69,21 +72,32 @@ class Learner:
         rows, speech = [person.row for person in cast], (clocks + self._clocks[self._lately]) / 2
         if len(memory.channels) < 2 or clocks[rows].max(initial=0) < least_s:
             return
-        due = np.minimum(
-            self._fresh_at * _GROWTH ** (1 / self._pace), self._fresh_at + _REFRESH_S / self._pace
-        )
-        fresh = not self._model or rows != self._model.people or (clocks >= due)[rows].any()
+        weights = memory.used * np.isin(memory.owners, [*rows, BACKGROUND]) * memory.nearness(self._places[0])
+        amount = weights[memory.owners != BACKGROUND].sum() * memory.grid.hop / memory.grid.samplerate
+        fresh = not self._model or rows != self._model.people or self._outgrown(amount, clocks[rows])
         overlap = speaking[rows].sum() > 1
-        rest = np.minimum(_REST * clocks, _LONGEST_REST_S) / self._pace * (1 if overlap else 2)
+        rest = (
+            np.minimum(_REST * np.minimum(clocks, amount), _LONGEST_REST_S)
+            / self._pace
+            * (1 if overlap else 2)
+        )
         interrupted = overlap and (speaking > self._speaking)[rows].any()
-        if not (fresh or interrupted or (speech - self._updated_at >= rest)[rows].any()):
-            return
-        stakes = np.zeros(len(clocks), np.float32)
-        stakes[[*rows, BACKGROUND]] = [*np.where(speaking[rows], 1, _SILENT_STAKE), 1]
-        if len(slots := np.flatnonzero(memory.used * stakes[memory.owners])) > 3:
-            ages = abs(self._clocks[self._lately][memory.owners[slots]] - memory.stamps[slots])
-            self._fit(cast, Selection(slots, stakes[memory.owners[slots]], ages.astype(np.float32)), fresh)
+        slots = np.flatnonzero(weights > _NEGLIGIBLE)
+        if len(slots) > 3 and (fresh or interrupted or (speech - self._updated_at >= rest)[rows].any()):
+            owners = memory.owners[slots]
+            stakes = weights[slots] * np.where(speaking[owners] | (owners == BACKGROUND), 1, _SILENT_STAKE)
+            ages = abs(self._clocks[self._lately][owners] - memory.stamps[slots])
+            if fresh:
+                self._model, self._fresh_at, self._amount = None, clocks, amount
+            self._fit(cast, Selection(slots, np.float32(stakes), np.float32(ages)))
             self._updated_at, self._speaking = speech, speaking
+
+    def _outgrown(self, amount: float, clocks: np.ndarray) -> bool:
+        """Whether there is much more to learn from than at the last fresh fit or, after a move, much less."""
+        assert self._model
+        growth, before = _GROWTH ** (1 / self._pace), self._fresh_at[self._model.people]
+        due = np.minimum(before * growth, before + _REFRESH_S / self._pace)
+        return bool((clocks >= due).any()) or not 1 / 3 < amount / (self._amount + 1e-6) < 3
 
     def imagine(self, people: list[Person], ids: list[int], factors: np.ndarray) -> None:
         """Start from saved covariances, as made-up frames that real ones push out in time."""
@@ -120,18 +134,16 @@ class Learner:
             memory.keep_channels(channels)
             self._model, self.lesson = None, lesson._replace(spatial=None)
 
-    def _fit(self, cast: list[Person], frames: Selection, fresh: bool) -> None:
+    def _fit(self, cast: list[Person], frames: Selection) -> None:
         memory, lesson = self.memory, self.lesson
         cast = [
             person if person.home in memory.channels else person._replace(home=memory.channels[0])
             for person in cast
         ]
         homes = np.array([memory.channels.index(person.home) for person in cast])
-        if fresh or not self._model:
-            self._model, self._fresh_at = (
-                Model(memory, [person.row for person in cast], frames.slots),
-                self._clocks[-1],
-            )
+        fresh = self._model is None
+        if not self._model:
+            self._model = Model(memory, [person.row for person in cast], frames.slots)
             self._model.settle(frames)
         model = self._model
         model.improve(frames, max(1, round(self._pace)), homes)

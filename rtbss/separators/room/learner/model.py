@@ -65,16 +65,17 @@ class Model:
         """From the start to near the optimum that the tracker points at.
 
         A band may still have two people the wrong way round. So the rows are dealt out again, by how well
-        each goes with a person's voice as a whole.
+        each goes with a person's voice as a whole. The bass, whose guide is by direction, is left alone.
         """
         for _ in range(_GUIDED_SWEEPS):
             self._sweep(frames, self._expected(frames, np.ones_like(self.memory.unseen)))
         self.improve(frames, _DEALING_SWEEPS - 1)
-        gains = self.gains["re"][1:, :-1]
+        bass = self.memory.bass
+        gains = self.gains["re"][bass:, :-1]
         gains[:] = 0.5 * gains.mean(1, keepdims=True) + 0.1 * gains
         for _ in range(_DEALING_SWEEPS):
             expected = self._expected(frames, self.memory.unseen)
-            self.envelopes[1:, :, frames.slots] = expected[1:]
+            self.envelopes[bass:, :, frames.slots] = expected[bass:]
             self._sweep(frames, expected)
         self.improve(frames, _DEALING_SWEEPS - 1)
 

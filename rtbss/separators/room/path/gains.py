@@ -22,7 +22,7 @@ class Gains:
     """Delays the sound by `delay` frames, and with `hindsight` by HINDSIGHT steps more."""
 
     def __init__(self, grid: Grid, outputs: int, delay: int, strength: float, hindsight: bool) -> None:
-        self._step, self._strength, self._hindsight, self._position = grid.step, strength, hindsight, 0
+        self._step, self._strength, self._hindsight, self._position = grid.step, float(strength), hindsight, 0
         self._filters = zeros((BANDS, WIDTH * (2 * delay // WIDTH + 1)))
         self._filters[:, -2 * delay - 1 :] = band_filters(grid.samplerate, delay)
         self._taps = zeros((outputs, 2, 2, self._filters.shape[1]))

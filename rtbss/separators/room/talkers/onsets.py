@@ -34,6 +34,9 @@ _SMOOTH, _TAIL, _ECHO, _LOWEST, _FORMER_LOWEST = range(5)
 class Onsets:
     """`hear` leaves `power`, `floor`, `rising` and the microphones' unit `vectors`, by step and bin."""
 
+    eager = False
+    """Whether people are expected from the very first step, before any pause has shown the noise floor."""
+
     def __init__(self, bins: int, channels: int) -> None:
         bands = bins // WIDTH
         self.power, self.floor, self.rising = zeros((3, REVIEW, bins))
@@ -56,7 +59,15 @@ class Onsets:
         """A channel after the microphones is what a canceller took out of one of them."""
         state = self.usable, self._levels, self.coherence
         self._steps = _hear(
-            spectra, learning, self._steps, *state, self.power, self.floor, self.rising, self.vectors
+            spectra,
+            learning,
+            self.eager,
+            self._steps,
+            *state,
+            self.power,
+            self.floor,
+            self.rising,
+            self.vectors,
         )
         self.rising[:, :_LOWEST_BIN] = 0
 
@@ -75,6 +86,7 @@ class Onsets:
 def _hear(
     spectra: np.ndarray,
     learning: bool,
+    eager: bool,
     steps: int,
     usable: np.ndarray,
     levels: np.ndarray,
@@ -104,7 +116,8 @@ def _hear(
             level[_LOWEST, band] = minimum(level[_LOWEST, band], level[_SMOOTH, band])
             if steps < 2 * REVIEW:
                 level[_LOWEST, band] = level[_SMOOTH, band]
-            floor = lanes(floors)[t, band] = minimum(level[_LOWEST, band], level[_FORMER_LOWEST, band])
+            floor = minimum(level[_LOWEST, band], level[_FORMER_LOWEST, band])
+            floor = lanes(floors)[t, band] = floor * (min(1, steps / _FLOOR_STEPS) ** 2 if eager else 1)
             if spectra.shape[2] > channels:
                 removed = abs2(lanes(spectra)[t, band, channels]) * usable.sum()
                 level[_ECHO, band] = maximum(0.85 * level[_ECHO, band], removed + TINY)

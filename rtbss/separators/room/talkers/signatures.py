@@ -30,7 +30,9 @@ DELAY, VELOCITY, DRIFT, ANCHOR = range(4)
 _INERTIA = 60  # how much evidence moves the delays half way
 _COASTING, _STEERING, _DRIFTING = 0.85, 0.3, 0.93
 _MEMORY = 60  # observations of a bin
-_BAND_WEIGHT, _DELAY_WEIGHT = 0.4, 2  # in observations of a bin, beside those of the bin itself
+_BAND_WEIGHT, _DELAY_WEIGHT = 0.1, 2  # in observations of a bin, beside those of the bin itself
+_FREE_BAND = 2.5  # below it, directions differ so little that a track would learn its neighbour's bass
+_ALIKE = 0.3
 
 
 class Signatures:
@@ -103,6 +105,23 @@ def _lag(seen: np.ndarray, expected: np.ndarray, m: int) -> float:
     return -total(slope) / (total(curvature) + _INERTIA)
 
 
+@step
+def _overall(seen: np.ndarray, pure: np.ndarray) -> np.ndarray:
+    """Each microphone's gain beyond its delay, over all bins. Nearly equal ones count as equal."""
+    bands, channels = seen.shape
+    gains, level = complex_matrix(1, channels), real(0)
+    for m in range(channels):
+        residue = as_complex(_DELAY_WEIGHT / np.sqrt(channels))
+        for band in range(bands):
+            residue += seen[band, m] * conj(pure[band, m]) * (1 / bands)
+        gains[0, m] = complex_of(total(residue), total(imag(residue))) * (1 / WIDTH)
+        level += sqrt(abs2(gains[0, m])) * (1 / channels)
+    for m in range(channels):
+        odd = abs2((gains[0, m] - level) / level)
+        gains[0, m] = level + (gains[0, m] - level) * (odd * odd / (odd * odd + _ALIKE**4))
+    return gains
+
+
 @brief_kernel
 def _refine(
     fresh: np.ndarray,
@@ -124,14 +143,19 @@ def _refine(
         for m in range(channels):
             seen[band, m] = seen[band, m] * kept * delayed(band, moved[m] - mean) + new[band, m]
             new[band, m], pure[band, m] = as_complex(0), delayed(band, delays[m] + moved[m] - mean)
+    overall, expected = _overall(seen, pure), complex_matrix(bands, channels)
+    for m in range(channels):
+        for band in range(bands):
+            expected[band, m] = pure[band, m] * overall[0, m]
     for m in range(channels):
         motion[DRIFT, m] = _DRIFTING * motion[DRIFT, m] + moved[m] - mean
-        delays[m] += moved[m] - mean + 0.5 * _lag(seen, pure, m)
+        delays[m] += moved[m] - mean + 0.5 * _lag(seen, expected, m)
     for band in range(bands):
+        free = min(1.0, (band + 0.1) / _FREE_BAND) ** 2
         for m in range(channels):
             residue = seen[band, m] * conj(pure[band, m])
-            common = complex_of(total(residue), total(imag(residue))) * (_BAND_WEIGHT / 4)
-            rough[0, m] = seen[band, m] + pure[band, m] * (common + _DELAY_WEIGHT / np.sqrt(channels))
+            common = complex_of(total(residue), total(imag(residue))) * (free * _BAND_WEIGHT)
+            rough[0, m] = free * seen[band, m] + pure[band, m] * common + expected[band, m]
         length = real(TINY)
         for m in range(channels):
             length += real(weighed(lanes(precision)[band], rough, 0, m) * conj(rough[0, m]))

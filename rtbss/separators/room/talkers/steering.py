@@ -22,6 +22,7 @@ _SIZE = 2 * MOST_BINS
 CYCLES = (np.arange(MOST_BINS) / _SIZE).astype(np.float32)
 _LONGEST_DELAY = 100  # two metres
 _FINE = 4
+_INVERTED = 1.3  # a trough this much deeper than the peak is a microphone that is wired the other way round
 
 
 @step
@@ -60,15 +61,22 @@ def strongest(products: np.ndarray, delays: np.ndarray, learned: np.ndarray) -> 
             for lane in range(WIDTH):
                 spectrum[band * WIDTH + lane] = complex(learned[band, m].re[lane], learned[band, m].im[lane])
         c2r(spectrum, correlation, np.zeros(1, np.int64), False, 1.0, 1)
-        best = 0
+        best = worst = 0
         for lag in range(-_FINE * _LONGEST_DELAY, _FINE * _LONGEST_DELAY):
             best = lag if correlation[lag] > correlation[best] else best
-        before, peak, after = correlation[best - 1], correlation[best], correlation[best + 1]
+            worst = lag if correlation[lag] < correlation[worst] else worst
+        sign = -1 if -correlation[worst] > _INVERTED * correlation[best] else 1
+        best = best if sign > 0 else worst
+        before, peak, after = (
+            sign * correlation[best - 1],
+            sign * correlation[best],
+            sign * correlation[best + 1],
+        )
         delays[m] = (
             best + min(0.5, max(-0.5, 0.5 * (after - before) / (2 * peak - before - after + TINY)))
         ) / _FINE
         for band in range(bands):
-            seen[band, m] = delayed(band, delays[m])
+            seen[band, m] = sign * delayed(band, delays[m])
     pure = complex_matrix(1, channels)
     for band in range(bands):
         for m in range(channels):

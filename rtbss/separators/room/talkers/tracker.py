@@ -116,12 +116,14 @@ class Tracker:
             self._learn(tracks, echo)
         self._index()
 
-    def guide(self) -> tuple[np.ndarray, np.ndarray]:
-        """For the learner's `Hop`: the latest review's loudness, and who was heard in it."""
+    def guide(self) -> tuple[np.ndarray, ...]:
+        """For the learner's `Hop`: all but its audio, for the latest review."""
         heard = np.zeros((1, MOST_PEOPLE))
         for person in self.people:
             heard[0, person.row] = person.heard_at == self.now
-        return np.concatenate([self.loudness, REVIEW * self.onsets.floor[self._last, None]])[None], heard
+        loudness = np.concatenate([self.loudness, REVIEW * self.onsets.floor[self._last, None]])
+        bass, places = self.signatures.vectors[:MOST_PEOPLE, 0], self.signatures.delays[:MOST_PEOPLE]
+        return loudness[None], heard, bass[None].copy(), places[None].copy()
 
     def arrivals(self) -> np.ndarray:
         """(rows, channels) seconds, and NaN for channels that are not used."""
@@ -135,6 +137,7 @@ class Tracker:
         """Take in somebody who is known from before."""
         if len(self.people) == MOST_PEOPLE:
             self._forget(min(self.people, key=lambda person: person.heard_at))
+        self.onsets.eager |= self.now == 0
         person = Track.known(self._free_row(), self.now, portrait.id, portrait.home)
         self.signatures.put(person.row, *portrait[2:], self.onsets.precision)
         self.people.append(person)

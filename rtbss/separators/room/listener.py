@@ -49,6 +49,8 @@ class Listener(Separator):
         """Called with the microphones' audio of each whole review."""
         self.tracker.learning = not self.frozen
         self.tracker.review(self.usable)
+        homes = [each.home for each in self.tracker.candidates if each.home is not None]
+        self.seats.wanted = homes[0] if homes else None
         self.seats.review(self.tracker.people, self.tracker.now)
         for turn in self._speech.ended(self.tracker):
             self.end_turn(turn)
@@ -64,12 +66,9 @@ class Listener(Separator):
         )
 
     def home(self, person: Track | None) -> int:
-        """The microphone at which somebody is wanted."""
-        return (
-            person.home
-            if person and person.home is not None and person.home in self.usable
-            else self.usable[0]
-        )
+        """The microphone at which somebody is wanted, or a newcomer would be."""
+        own = person.home if person else self.seats.wanted
+        return own if own is not None and own in self.usable else self.usable[0]
 
     @property
     def talkers(self) -> tuple[Talker, ...]:

@@ -19,13 +19,13 @@ class Ripples:
     def __init__(self) -> None:
         self._past = deque([np.zeros(_BINS, np.float32)], _APART)
 
-    def tally(self, power: np.ndarray, floor: np.ndarray, parts: np.ndarray, people: list[Track]) -> None:
+    def tally(self, power: np.ndarray, floor: np.ndarray, chances: np.ndarray, people: list[Track]) -> None:
         level = np.log(power[:_BINS] + 1e-30)
         ripple = level - np.convolve(np.r_[level[4:0:-1], level, level[-2:-6:-1]], _SMOOTHING, "valid")
         audible = ripple * (power[:_BINS] > _ABOVE_FLOOR * floor[:_BINS])
         for person in people:
             if person.share > 0.2:
-                own = parts[person.row, :_BINS] * audible * person.share**2
+                own = chances[person.row, :_BINS] ** 2 * audible * person.share**2
                 person.held = _KEPT * person.held + float(own @ self._past[0])
                 person.rippled = _KEPT * person.rippled + float(own @ ripple)
         self._past.append(ripple)

@@ -1,10 +1,9 @@
 """Who holds which output."""
 
-from rtbss.separators.room.talkers.track import REVIEW_S, State, Track
+from rtbss.separators.room.talkers.track import INCESSANT, REVIEW_S, State, Track
 
 _UNPROVEN_S = 1.5  # heard for less, somebody may yet be a reflection
 _FRESH_S, _ABANDONED_S = 3, 15
-_INCESSANT = 0.6
 
 
 class Seats:
@@ -12,11 +11,15 @@ class Seats:
 
     def __init__(self, outputs: int) -> None:
         self.holders: list[Track | None] = [None] * outputs
+        self.wanted: int | None = None
+        """The microphone of a candidate who has one: they will get the output of that number."""
         self._displaced: list[Track | None] = [None] * outputs
 
     @property
     def next(self) -> int | None:
         """The output that a newcomer would get, and which carries their first syllable meanwhile."""
+        if self.wanted is not None and self.holders[self.wanted : self.wanted + 1] == [None]:
+            return self.wanted
         claims = [
             (0, 0, k) if not held else (1, 0, k) if held.music else (2, held.heard_at, k)
             for k, held in enumerate(self.holders)
@@ -50,8 +53,16 @@ class Seats:
         if output is not None and not (holder := self.holders[output]):
             return output
         if person.music:
-            return None
-        if len(self.holders) == 1 and (only := self.holders[0]) and person.busy < only.busy / 2:
+            return (
+                output
+                if output is not None and holder and holder.music and _less_steady(person, holder)
+                else None
+            )
+        if (
+            len(self.holders) == 1
+            and (only := self.holders[0])
+            and only.busy > max(INCESSANT, 2 * person.busy)
+        ):
             return 0  # a lone output is for a command, rather than for the television that it interrupts
         for k, (before, held) in enumerate(zip(self._displaced, self.holders, strict=True)):
             if before is person and len(self.holders) > 1 and held and held.heard * REVIEW_S < _UNPROVEN_S:
@@ -59,5 +70,10 @@ class Seats:
         if output is None or not holder or holder.music:
             return output
         # What goes on and on, like a television, does not slip in whenever a person pauses.
-        incessant = person.busy > _INCESSANT and (now - person.turn_began) * REVIEW_S > _FRESH_S
+        incessant = person.busy > 1 - INCESSANT and (now - person.turn_began) * REVIEW_S > _FRESH_S
         return None if incessant and (now - holder.heard_at) * REVIEW_S < _ABANDONED_S else output
+
+
+def _less_steady(track: Track, other: Track) -> bool:
+    """A voice that is heard through music may pass for music too, but clearly less so."""
+    return track.held / track.rippled < 0.85 * other.held / other.rippled

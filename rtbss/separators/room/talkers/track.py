@@ -14,6 +14,8 @@ _NOTICED_GAIN = 2
 _PAUSE_S = 0.6  # a shorter one does not end a turn
 _CONFIRMED_S = 0.2  # a turn begins when somebody is heard twice within this
 _BUSY_S = 10
+INCESSANT = 0.35
+"""Busier than this, a track has been sounding for a long time."""
 _HELD, _RIPPLE_DOUBT = 0.32, 150
 
 
@@ -71,10 +73,14 @@ class Track:
 
     @property
     def music(self) -> bool:
-        return self.held > _HELD * (self.rippled + _RIPPLE_DOUBT)
+        return self.busy > INCESSANT and self.held > _HELD * (self.rippled + _RIPPLE_DOUBT)
 
     def lately(self, now: int) -> bool:
         return (now - self.heard_at) * REVIEW_S <= _PAUSE_S
+
+    def unhear(self) -> None:
+        """What seemed the start of a turn was a newcomer's."""
+        self.state, self.heard_at = State.SILENT, self.woke_at - self.rested
 
     def tally(self, tallies: list[float], echo: float, now: int) -> None:
         """Take in the mean of a review's tallies."""

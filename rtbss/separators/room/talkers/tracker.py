@@ -7,7 +7,7 @@ import numpy as np
 from rtbss.algebra.lanes import WIDTH, zeros
 from rtbss.separators.room.grid import MOST_BINS, MOST_PEOPLE, REVIEW, Grid
 from rtbss.separators.room.talkers import judge, likeness
-from rtbss.separators.room.talkers.evidence import PART, TALLIES, apportion, weigh
+from rtbss.separators.room.talkers.evidence import CHANCE, TALLIES, apportion, weigh
 from rtbss.separators.room.talkers.homes import own_microphone
 from rtbss.separators.room.talkers.judge import NOBODY, OTHER, SAME, Meanwhile
 from rtbss.separators.room.talkers.music import Ripples
@@ -156,7 +156,7 @@ class Tracker:
         self._refine([track for track in tracks if slow or track.share > 0.1])
         last = self._last
         self._ripples.tally(
-            self.onsets.power[last], self.onsets.floor[last], self.bins[last, PART], self.people
+            self.onsets.power[last], self.onsets.floor[last], self.bins[last, CHANCE], self.people
         )
         if (
             echo > _CANCELLING and not self._cancelling
@@ -164,6 +164,9 @@ class Tracker:
             self._cancelling = True
             for track in [track for track in self._young if track.lately(self.now)]:
                 self._forget(track)
+        for candidate in self.candidates:
+            if candidate.heard_at == self.now:
+                self._find_home(candidate)
         for track in list(self._young):
             if track in self._young:
                 self._try(track)
@@ -244,6 +247,9 @@ class Tracker:
         )
         for rival in list(self.candidates):  # it was not tried against this person
             self._forget(rival)
+        for person, meanwhile in self._young[candidate].items():
+            if person.woke_at > candidate.born - _SLOW and meanwhile.bins < candidate.bins / _TAKEOVER:
+                person.unhear()
         self.people.append(candidate)
         self.next_id += 1
         self._find_home(candidate)

@@ -11,6 +11,7 @@ from rtbss.algebra.lanes import unpack
 from rtbss.lab.voices import voices
 from rtbss.separators.echo import Canceller, kalman
 from rtbss.separators.echo.responses import PARTITIONS, Responses
+from rtbss.separators.intake import Intake
 
 RATE = 16000
 seeds = pytest.mark.parametrize("seed", range(3))
@@ -222,6 +223,18 @@ def test_responses_are_plain_convolution(seed):
         assert np.allclose(responses.echo, wanted[:, end - 2 * hop : end], atol=1e-3)
         responses.compare(latest, np.zeros(2, int), np.zeros((3, end), np.float32), end)
         responses.advance()
+
+
+@pytest.mark.parametrize(("seed", "heard", "played"), [(0, 0.1, 0), (1, 0, -0.1), (2, -0.02, 0.02)])
+def test_dc_offsets_cost_a_separator_no_cancellation(seed, heard, played):
+    far, voice, _ = speech(seed, 6)
+    echo, near = echo_of(far, room(seed)) / 4, talker(voice) / 4
+
+    def left(offsets):
+        pieces = Intake(1, 1, RATE).pieces((np.c_[echo + near, far] + offsets).astype(np.float32))
+        return (np.vstack([piece.microphones for piece in pieces]) - near)[3 * RATE :].std()
+
+    assert left([heard, played]) < 1.2 * left([0, 0]) < 0.1 * echo.std()
 
 
 @seeds

@@ -41,7 +41,7 @@ class Separator(ABC):
     """Whether the method itself tells who speaks: it overrides `talkers` and `end_open_turns`, calls
     `end_turn`, and counts the people in `for_recording`. Otherwise the outputs' levels decide."""
     removes_dc: ClassVar[bool] = False
-    """Whether `separate` gets the microphones without their DC offsets."""
+    """Whether `separate` gets the microphones without their DC offsets. With references it always does."""
 
     latency = 0
     """All look-ahead and buffering, in frames."""

@@ -19,7 +19,10 @@ class Piece(NamedTuple):
 
 
 class Intake:
-    """Repairs failing microphones, takes off DC offsets if asked, and cancels the references' echo."""
+    """Repairs failing microphones, and cancels the references' echo.
+
+    It takes off DC offsets if asked, and always before a canceller, whose filters they would mislead.
+    """
 
     def __init__(
         self, channels: int, references: int, samplerate: int, *, dc: bool = False, array: bool = False
@@ -27,7 +30,8 @@ class Intake:
         self.monitor = ChannelMonitor(channels, samplerate, array)
         self.canceller = Canceller(channels, references, samplerate) if references else None
         self._channels = channels
-        self._offsets = OffsetRemover(channels, samplerate) if dc else None
+        self._offsets = OffsetRemover(channels, samplerate) if dc or references else None
+        self._played_offsets = OffsetRemover(references, samplerate)
 
     def pieces(self, frames: np.ndarray, names: Sequence[int] | None = None) -> Iterator[Piece]:
         """Cut `frames` where a verdict on the channels may change. It is logged if they have `names`."""
@@ -39,6 +43,7 @@ class Intake:
             if self.canceller:
                 played = frames[: len(peaks), self._channels :].copy()
                 make_finite(played, played)
+                self._played_offsets.apply(played)
                 microphones, echo = self.canceller.process(microphones, played)
             yield Piece(microphones, peaks, echo)
             self.monitor.review(names)

@@ -133,10 +133,6 @@ as_complex = _unary(_COMPLEX, lambda b, x: [x[0], _VECTOR(None)])
 conj = _unary(_COMPLEX, lambda b, x: [x[0], b.fneg(x[1])])
 abs2 = _unary(_REAL, lambda b, x: [b.fadd(b.fmul(x[0], x[0]), b.fmul(x[1], x[1]))])
 sqrt = _unary(_REAL, lambda b, x: [_call(b, "sqrt", _VECTOR, x[0])])
-positive = _unary(
-    _REAL, lambda b, x: [b.select(b.fcmp_ordered(">", x[0], _VECTOR(None)), x[0], _VECTOR(None))]
-)
-"""The value, or 0 where it is less."""
 total = _unary(
     types.float32, lambda b, x: _call(b, "vector.reduce.fadd", ir.FloatType(), ir.FloatType()(0), x[0])
 )

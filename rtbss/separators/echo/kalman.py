@@ -19,7 +19,7 @@ from rtbss.algebra.lanes import (
     conj,
     imag,
     lanes,
-    positive,
+    maximum,
     real,
     sqrt,
     total,
@@ -168,8 +168,8 @@ def _update(
                 row += entry * conj(x[j])
                 spread[j] += conj(entry) * mine
             own = real(covariance[at + i])
-            own += _WANDER * positive(echo_level * profile[i] - own)
-            own += positive(least_doubt * profile[i] - own)
+            own += _WANDER * maximum(echo_level * profile[i] - own, 0)
+            own += maximum(least_doubt * profile[i] - own, 0)
             own += more_doubt * min(_FLATTER * profile[i], 1)
             covariance[at + i] = as_complex(own)
             spread[i] = row + own * mine
@@ -179,7 +179,7 @@ def _update(
         expected = real(0)
         for i in range(size):
             expected += real(x[i] * spread[i])
-        lanes(variance)[band] = unexplained + positive(expected)
+        lanes(variance)[band] = unexplained + maximum(expected, 0)
         scale, left, at = 1 / lanes(variance)[band], lanes(error)[band], 0
         step += expected * scale
         agreement += real(left * conj(foretold)) / (sqrt(abs2(left)) * sqrt(abs2(foretold)) + TINY)

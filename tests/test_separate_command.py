@@ -216,3 +216,19 @@ def test_a_bad_channel_has_its_number_in_the_file_and_its_recovery_comes_after(t
         "warning: mix.wav: channel 3 is silent",
         "warning: mix.wav: channel 3 works again",
     ]
+
+
+@pytest.mark.parametrize("reference", ["1", "played.wav"])
+def test_one_microphone_and_a_reference_give_the_voice_without_the_loudspeaker(scenes, reference):
+    near, far = voices(2, seconds=12).T
+    microphone = near + 2 * np.roll(far, 700) - np.roll(far, 900)
+    soundfile.write("call.wav", np.c_[microphone, far] if reference == "1" else microphone, RATE, "FLOAT")
+    soundfile.write("played.wav", far[2 * RATE :], RATE, "FLOAT")  # started late
+    assert rtbss("separate", "call.wav", "--reference", reference, "-o", "out.wav").returncode == 0
+    left = (soundfile.read("out.wav")[0] - near)[6 * RATE :]
+    assert left.std() < 0.1 * (microphone - near).std()
+
+
+def test_a_reference_file_with_too_many_channels_is_refused_with_the_remedy(scenes):
+    soundfile.write("played.wav", voices(3, seconds=1), RATE)
+    assert "played.wav@0,1" in refusal("separate", "a.wav", "--reference", "played.wav", "-o", "out.wav")

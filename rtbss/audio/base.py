@@ -139,6 +139,15 @@ def choose_channels(name: str, available: int, wanted: Sequence[int] | None) -> 
     return list(wanted)
 
 
+def check_reference_file(path: Path, channels: int) -> None:
+    """Refuse a file of which too many channels would be references."""
+    if channels > MAX_REFERENCES:
+        raise RtbssError(
+            f"{path} has {channels} channels, and at most {MAX_REFERENCES} can be references: "
+            f"choose them, as in --reference {path}@0,1"
+        )
+
+
 def choose_microphones(
     name: str, available: int, channels: Sequence[int] | None, references: Sequence[int] | None
 ) -> tuple[list[int], list[int]]:

@@ -6,11 +6,10 @@ from typing import Protocol
 
 import numpy as np
 
-from rtbss.audio.base import Input
+from rtbss.audio.base import Input, check_reference_file
 from rtbss.audio.reading import FileInput
 from rtbss.audio.track import SideBySide, resampled
 from rtbss.errors import RtbssError
-from rtbss.limits import MAX_REFERENCES
 
 
 class Reference(Protocol):
@@ -90,12 +89,11 @@ class ReferenceFile:
     def __init__(self, path: Path, channels: Sequence[int] | None, samplerate: int) -> None:
         self._file = file = FileInput(path, channels)
         self.channels, self.paths = file.channels, file.paths
-        if self.channels > MAX_REFERENCES:
+        try:
+            check_reference_file(path, self.channels)
+        except RtbssError:
             file.close()
-            raise RtbssError(
-                f"{path} has {self.channels} channels, and at most {MAX_REFERENCES} can be references: "
-                f"choose them, as in --reference {path}@0,1"
-            )
+            raise
         blocks = resampled(file.blocks(), self.channels, file.samplerate, samplerate)
         self._audio = SideBySide([blocks], [self.channels])
 

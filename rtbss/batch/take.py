@@ -10,7 +10,7 @@ from tempfile import TemporaryFile, gettempdir
 import numpy as np
 
 from rtbss import limits
-from rtbss.audio.base import choose_channels, choose_microphones
+from rtbss.audio.base import check_reference_file, choose_channels, choose_microphones
 from rtbss.audio.pipes import rereadable
 from rtbss.audio.reading import name_files
 from rtbss.audio.track import BLOCK_FRAMES, SideBySide, Track, resampled, silence
@@ -44,7 +44,9 @@ class Take:
         self._columns = [origins[number] for number in (*self.chosen, *inside)]
         if reference_file:
             played = closing.enter_context(rereadable(reference_file))
-            self._columns += [(played, k) for k in choose_channels(played.name, played.channels, references)]
+            picked = choose_channels(played.name, played.channels, references)
+            check_reference_file(reference_file, len(picked))
+            self._columns += [(played, k) for k in picked]
             tracks.append(played)
         self.channels, self.references = len(self.chosen), len(self._columns) - len(self.chosen)
         self._microphones = [track for track in tracks if self._picks(track, self.channels)]

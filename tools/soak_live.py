@@ -110,8 +110,10 @@ def observe(server, seconds, *arguments, command=COMMAND, microphone=None):
     return *judge(microphone, loudspeaker, began, ended), program.log
 
 
-def live(device, *more):
-    return ("live", "-i", device, "--play", "spk", *more)
+def live(device, *more, method="room"):
+    # A gap is digital silence, and so is room's idle output. Just under 1, it does the same work and is not.
+    never_silent = ("--set", "postfilter=0.99") if method == "room" else ()
+    return ("live", "-i", device, "--play", "spk", "--method", method, *never_silent, *more)
 
 
 def reported(pattern, log):
@@ -146,7 +148,7 @@ def delay(kind, options):
         plain = (sys.executable, "-c", PASS_THROUGH)
         plain_delays, plain_gaps, _ = observe(server, options.seconds / 10, *names, command=plain)
     with room(kind) as (server, _):
-        arguments = live("mic4", "--method", options.method, "--sources", 2)
+        arguments = live("mic4", "--sources", 2, method=options.method)
         delays, gaps, log = observe(server, options.seconds / 10, *arguments)
     plain_ms = np.median(plain_delays)
     with create(options.method, channels=4, samplerate=RATE) as separator:

@@ -45,8 +45,11 @@ SYSTEM_PACKAGES = {
 }
 COMPILE = """
 import rtbss
+from rtbss.lab.demo import demo_scene
 for method in rtbss.methods():
     rtbss.create(method, channels=4, samplerate=16000, realtime=True).close()
+rtbss.create(channels=4, samplerate=16000, references=1, realtime=True).close()
+demo_scene(seconds=1)
 """
 
 

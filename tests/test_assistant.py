@@ -5,6 +5,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -40,14 +41,15 @@ def scene(path, layout):
     return path
 
 
-def recogniser(audio):
-    code = re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1]
-    return subprocess.Popen([sys.executable, "-c", code], stdin=audio, stdout=PIPE, text=True)
+def drained(command):
+    """All that it writes. On a busy machine the recogniser itself could fall behind, and lose audio."""
+    return ThreadPoolExecutor(1).submit(command.stdout.read)
 
 
-def check_words(listener):
-    words = set(listener.communicate(timeout=PATIENCE_S)[0].split())
-    assert len(words & USERS) >= 5 and not words & DEVICES, words
+def check_words(audio, log):
+    listen = [sys.executable, "-c", re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1]]
+    words = set(subprocess.check_output(listen, input=audio.result(PATIENCE_S)).decode().split())
+    assert len(words & USERS) >= 5 and not words & DEVICES, f"{words}\n{log}"
 
 
 def test_the_config_on_an_array_with_a_loopback(pulse, tmp_path):
@@ -56,12 +58,12 @@ def test_the_config_on_an_array_with_a_loopback(pulse, tmp_path):
     pulse.alias(config["input"]["device"], "micx")
     sound = scene(tmp_path / "room.wav", [5, 0, 1, 2, 3, 4])
     with Daemon(tmp_path, config, pulse.env | {"HOME": str(tmp_path)}, stdout=PIPE) as daemon:
-        listener = recogniser(daemon.stdout)
+        audio = drained(daemon)
         daemon.reaches("running")
         pulse.play("micx", sound).wait()
         assert daemon.status()["echo_removed_db"] > 10
         assert daemon.finish(signal.SIGTERM) == 0
-        check_words(listener)
+        check_words(audio, daemon.log)
 
 
 def test_the_command_with_the_loudspeakers_monitor(pulse, tmp_path):
@@ -71,8 +73,8 @@ def test_the_command_with_the_loudspeakers_monitor(pulse, tmp_path):
     sound = scene(tmp_path / "room.wav", [4, 5, 0, 1, 2, 3])
     flags = shlex.split(re.search(r"rtbss (live .*) \| python listen.py", PAGE)[1].replace("--quiet", ""))
     with spawn(*flags, "--input", "micx.monitor", "--channels", "2-5", env=pulse.env, stdout=PIPE) as live:
-        listener = recogniser(live.stdout)
+        audio = drained(live)
         live.expect("listening to")
         pulse.play("micx", sound).wait()
         assert live.finish(signal.SIGINT) == 0
-        check_words(listener)
+        check_words(audio, live.log)

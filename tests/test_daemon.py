@@ -67,13 +67,14 @@ def test_reloads_keep_every_frame_and_what_was_learned(tmp_path, scene):
 
 def test_a_new_separator_takes_over_what_was_learned(tmp_path, scene):
     config = {"input": piped(4), "outputs": [{"file": "out.wav"}], "control": SERVER}
+    unheard = slice(14 * RATE, 16 * RATE)
     with Daemon(tmp_path, config) as daemon:
-        daemon.feed(scene.mix)
+        daemon.feed(scene.mix[: unheard.start])
         assert "separator changed" in daemon.reload(separator={"options": {"memory_s": 13}})
-        daemon.feed(scene.mix[: 2 * RATE])
+        daemon.feed(scene.mix[unheard])
         assert daemon.end_input() == 0
-    after = joined([tmp_path / "out.wav"])[len(scene.mix) :]
-    assert improvement(scene.truth[: 2 * RATE], after, scene.mix[: 2 * RATE]).mean() > 8
+    after = joined([tmp_path / "out.wav"])[unheard]
+    assert improvement(scene.truth[unheard], after, scene.mix[unheard]).mean() > 10  # cold: under 8
 
 
 def test_a_restart_separates_within_a_second(tmp_path, scene):
@@ -219,7 +220,7 @@ def test_each_failure_has_its_exit_code(tmp_path, looped):
         return code
 
     assert outcome({"inptu": 1}) == 78
-    soundfile.write(tmp_path / "twins.wav", np.ones((100, 2)), RATE)
+    soundfile.write(tmp_path / "twins.wav", np.sin(np.arange(100))[:, None] * [0.5, 0.5], RATE)
     assert outcome({"input": {"file": "twins.wav"}}) == 66
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert outcome({"control": SERVER | {"port": taken.getsockname()[1]}}) == 69

@@ -186,8 +186,12 @@ def test_jack_overruns_are_reported_and_its_crash_is_survived(jack):
         jack.freeze()
         time.sleep(0.5)
         jack.thaw()
-        lost = float(command.expect("of input was lost", reports + 1).split()[1])
-        assert 450 < lost < 3000
+
+        def worst_ms():  # a busy machine adds short overruns of its own
+            return max(map(int, re.findall(r"(\d+) ms of input was lost", command.log)[reports:]), default=0)
+
+        wait_until(lambda: worst_ms() > 450, timeout=30, what="the overrun's report")
+        assert worst_ms() < 3000
         jack.crash()
         command.expect("lost system", 2)
         jack.revive()

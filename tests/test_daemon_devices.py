@@ -29,7 +29,8 @@ def hear(stream, frames=RATE // 2):
 def test_from_before_the_device_exists_to_sigterm(tmp_path, pulse, noise):
     pulse.unplug("mic4")
     outputs = [{"file": "out/a.wav", "rotate": {"seconds": 1}}]
-    with Daemon(tmp_path, {"input": MICROPHONE, "control": SERVER}, pulse.env) as daemon:
+    linear = {"options": {"postfilter": 0}}  # so that noise passes
+    with Daemon(tmp_path, {"input": MICROPHONE, "separator": linear, "control": SERVER}, pulse.env) as daemon:
         daemon.reaches("waiting for device")
         assert daemon.open("/healthz").status == 503
         assert "outputs changed" in daemon.reload(outputs=outputs)

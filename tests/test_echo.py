@@ -225,16 +225,14 @@ def test_responses_are_plain_convolution(seed):
         responses.advance()
 
 
-@pytest.mark.parametrize(("seed", "heard", "played"), [(0, 0.1, 0), (1, 0, -0.1), (2, -0.02, 0.02)])
-def test_dc_offsets_cost_a_separator_no_cancellation(seed, heard, played):
+@seeds
+@pytest.mark.parametrize("offsets", [(0.1, 0), (0, 0.1)], ids=["microphone", "reference"])
+def test_a_separator_cancels_in_spite_of_a_dc_offset(seed, offsets):
     far, voice, _ = speech(seed, 6)
     echo, near = echo_of(far, room(seed)) / 4, talker(voice) / 4
-
-    def left(offsets):
-        pieces = Intake(1, 1, RATE).pieces((np.c_[echo + near, far] + offsets).astype(np.float32))
-        return (np.vstack([piece.microphones for piece in pieces]) - near)[3 * RATE :].std()
-
-    assert left([heard, played]) < 1.2 * left([0, 0]) < 0.1 * echo.std()
+    pieces = Intake(1, 1, RATE).pieces((np.c_[echo + near, far] + offsets).astype(np.float32))
+    left = np.vstack([piece.microphones for piece in pieces]) - near
+    assert 20 * np.log10(echo[-RATE:].std() / left[-RATE:].std()) > 32
 
 
 @seeds

@@ -46,7 +46,7 @@ def test_a_breath_does_not_end_a_turn_and_a_pause_does():
 
 
 def person(id, state=State.SPEAKING, **more):
-    return Track(id, 0, state, id, **more)
+    return Track(id, 0, state, id, **{"share": 0.8} | more)
 
 
 def seated(outputs, people):
@@ -90,7 +90,7 @@ def test_a_lone_output_goes_to_a_command_over_a_television(busy, holder):
 
 
 def test_music_gives_way_to_a_person_and_takes_no_seat_from_one():
-    music, first, second = person(0, heard=100, held=900, rippled=1000), person(1), person(2)
+    music, first, second = person(0, heard=100, held=900, rippled=1000, busy=0.5), person(1), person(2)
     seats = seated(2, [music, first, second])
     assert seats.holders == [second, first]
     first.state = State.SILENT

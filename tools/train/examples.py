@@ -18,6 +18,8 @@ RECORDINGS = 6  # every so many scenes go through `separate`, whose filters are 
 class Recorder:
     """Takes the place of the band gains."""
 
+    strength = 1.0
+
     def __init__(self) -> None:
         self.signals, self.features = [], []
 

@@ -33,6 +33,8 @@ class Seating(NamedTuple):
     home: int
     busy: bool
     gain: float
+    shared: bool
+    """A lone microphone tells nobody apart, so all outputs have an equal part of it."""
 
 
 class Room(Listener):
@@ -47,7 +49,7 @@ class Room(Listener):
         lag = 0 if self._arrivals is None else grid.hops(options.memory_s / 2)
         timing = Timing.of(grid, options, lag * grid.hop)
         self.latency, self.late_updates = sum(timing), 0
-        self.tracker.admitting = self._arrivals is None
+        self.tracker.admitting, self.tracker.onsets.eager = self._arrivals is None, self._arrivals is not None
         self._expected = deque(sorted(self._arrivals or [], key=lambda arrival: arrival.review))
         self._background = Background(partial(Learner, grid, self.channels, timing.ahead, lag, options))
         self._hop: list[Hop] = []
@@ -69,7 +71,10 @@ class Room(Listener):
         super().review(audio)
         self._hop.append(Hop(audio.copy(), *self.tracker.guide()))
         if len(self._hop) * len(audio) == self.grid.hop:
-            people = [Person(person.id, person.row, self.home(person)) for person in self.tracker.people]
+            people = [
+                Person(person.id, person.row, self.home(person), person in self.seats.holders)
+                for person in self.tracker.people
+            ]
             hop = None if self.frozen else Hop(*map(np.concatenate, zip(*self._hop, strict=True)))
             self._usable.append(set(self.usable))
             channels = sorted(set.intersection(*self._usable)) or self.usable
@@ -123,13 +128,17 @@ class Room(Listener):
         )
         # Without band gains to tell a newcomer from a leak, only the very first is let through unknown.
         open_seat = self.seats.next if self.path.gains or not tracker.people else None
+        shared = len(self.usable) == 1 and not self.references
+        gains = [1 if held or k == open_seat else _SPARE_GAIN for k, held in enumerate(self.seats.holders)]
         self._seatings.append(
             [
-                Seating(ids[k], self.home(held), busy, 1 if held or k == open_seat else _SPARE_GAIN)
+                Seating(ids[k], self.home(held), busy, 1 / len(ids) if shared else gains[k], shared)
                 for k, held in enumerate(self.seats.holders)
             ]
         )
-        chosen = [(lesson.design(id, home, busy), gain) for id, home, busy, gain in self._seatings[0]]
+        chosen = [(lesson.design(id, home, busy), gain) for id, home, busy, gain, _ in self._seatings[0]]
+        if self.path.gains:
+            self.path.gains.strength = 0.0 if self._seatings[0][0].shared else self.options.postfilter
         if chosen != self._in_use:
             self._in_use = chosen
             filters = Filters.stacked([(design.filters, gain) for design, gain in chosen])

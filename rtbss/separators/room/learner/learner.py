@@ -19,6 +19,7 @@ _RELEARNED_S = 3  # before a new start replaces filters that still work
 _GROWTH, _REFRESH_S = 1.7, 30  # a fit keeps its early mistakes, so it is redone as the speech grows
 _REST, _LONGEST_REST_S = 0.1, 1  # between updates, as a part of the speech so far
 _LATELY_S, _SILENT_STAKE = 0.6, 0.2
+_UNSEATED_S = 1.5  # silent for longer, somebody without an output is in nobody's way
 _NEGLIGIBLE = 0.03
 _IMAGINED_S, _STRANGER_EVERY = 3, 4
 
@@ -28,6 +29,7 @@ class Person(NamedTuple):
     row: int
     home: int
     """The channel at which they are wanted."""
+    seated: bool = True
 
 
 class Learner:
@@ -66,8 +68,10 @@ class Learner:
         memory, clocks, designs = self.memory, self._clocks[-1], self.lesson.designs
         speaking = self._clocks[min(2 * self._lately, len(self._clocks) - 1)] > self._clocks[0]
         self._spoke_at[speaking] = self._hops
+        lately = memory.grid.hops(_UNSEATED_S)
         least_s = _RELEARNED_S if designs and not self.lesson.spatial else _FIRST_S
         ready = [each for each in people if self._ids[each.row] == each.id and clocks[each.row] >= _FIRST_S]
+        ready = [each for each in ready if each.seated or self._hops - self._spoke_at[each.row] < lately]
         cast = sorted(sorted(ready, key=lambda person: -self._spoke_at[person.row])[:_MOST_MODELLED])
         rows, speech = [person.row for person in cast], (clocks + self._clocks[self._lately]) / 2
         if len(memory.channels) < 2 or clocks[rows].max(initial=0) < least_s:

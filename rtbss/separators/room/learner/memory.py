@@ -13,6 +13,7 @@ from rtbss.separators.room.grid import MOST_PEOPLE, OVERLAP, Grid
 BACKGROUND = MOST_PEOPLE
 """The row after the people's."""
 _LEVEL_S = 2
+_OUTGROWN_S = 5  # by then, real frames have taken over from the made-up ones of a saved state
 _AIM = 3
 _NEAR = 0.5  # radians: a frame counts half when its people have since moved this far
 _LOUDEST = 10  # times the usual power: beyond it a frame is turned down, so that a bang is just a frame
@@ -44,6 +45,7 @@ class Memory:
         self.used, self.owners = np.zeros(capacity, bool), np.zeros(capacity, int)
         self.unseen = np.zeros(capacity, bool)
         """Frames that no model has been fitted to yet."""
+        self.imagined = np.zeros(capacity, bool)
         self.clocks = np.zeros(BACKGROUND + 1)
         """For how many seconds each row has been heard."""
         self.stamps = np.zeros(capacity)
@@ -80,6 +82,8 @@ class Memory:
             self.clocks[:BACKGROUND] += seconds * (heard > 0)
             pace = seconds / _LEVEL_S if 1e-3 < power / (self._level or 1e-60) < 1e3 else 1
             self._level = self._level ** (1 - pace) * power**pace
+        clocks = np.r_[self.clocks[:BACKGROUND], self.clocks[:BACKGROUND].max()]
+        self.used &= ~self.imagined | (clocks[self.owners] < _OUTGROWN_S)
         if self._level:
             gain = 1 / max(self._level, power / _LOUDEST)
             guide *= np.float32(power * gain / (guide[:, 1:].sum() + 1e-30))
@@ -116,7 +120,7 @@ class Memory:
         _store(spectrum, self.spectra, slot)
         self.guide[:, :, slot], self.used[slot] = guide, True
         self.owners[slot], self.stamps[slot] = owner, self.clocks[owner]
-        self.unseen[slot], self.places[slot] = True, places
+        self.unseen[slot], self.imagined[slot], self.places[slot] = True, False, places
         self.shares[slot] = guide[:, :BACKGROUND].sum(0) / (guide.sum() + 1e-30)
 
     def imagine(self, factors: np.ndarray, owners: list[int], seconds: float) -> None:
@@ -129,7 +133,7 @@ class Memory:
             guide[:, [BACKGROUND, owner]] = 1e-3, 1
             for spectrum in np.tensordot(turns, source, 1).astype(np.complex64):
                 self.add(spectrum, guide, owner, np.nan)
-        self.clocks[owners] = seconds
+        self.clocks[owners], self.imagined = seconds, self.used.copy()
 
     def forget(self, row: int) -> None:
         self.guide[:, row] = self.shares[:, row] = self.clocks[row] = 0

@@ -10,7 +10,7 @@ from rtbss.separators.room.grid import Grid
 from rtbss.separators.room.path.bands import BANDS, Bank, banded
 from rtbss.separators.room.talkers.evidence import CHANCE, COSINE, COUNT, PART, SHARE
 from rtbss.separators.room.talkers.seats import Seats
-from rtbss.separators.room.talkers.track import State
+from rtbss.separators.room.talkers.track import INCESSANT, State
 from rtbss.separators.room.talkers.tracker import Tracker
 
 IN_BANDS = 9
@@ -50,9 +50,7 @@ class Cues:
             if holder is latest and (holder or k == vacant):
                 self._vigils[k] = _VIGIL
         waiting = [
-            person
-            for person in tracker.people
-            if person not in seats.holders and person.state is State.SILENT
+            person for person in tracker.people if person not in seats.holders and person.busy < INCESSANT
         ]
         self._strangers = np.array([track.row for track in waiting + tracker.candidates], np.intp)
 

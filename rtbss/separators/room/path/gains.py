@@ -22,7 +22,7 @@ class Gains:
     """Delays the sound by `delay` frames, and with `hindsight` by HINDSIGHT steps more."""
 
     def __init__(self, grid: Grid, outputs: int, delay: int, strength: float, hindsight: bool) -> None:
-        self._step, self._strength, self._hindsight, self._position = grid.step, float(strength), hindsight, 0
+        self._step, self.strength, self._hindsight, self._position = grid.step, float(strength), hindsight, 0
         self._filters = zeros((BANDS, WIDTH * (2 * delay // WIDTH + 1)))
         self._filters[:, -2 * delay - 1 :] = band_filters(grid.samplerate, delay)
         self._taps = zeros((outputs, 2, 2, self._filters.shape[1]))
@@ -39,7 +39,7 @@ class Gains:
     def process(self, signals: np.ndarray, features: np.ndarray) -> np.ndarray:
         """`signals` start with y and x, and `features` are of the steps that end in them."""
         out = np.zeros((len(signals), len(self._taps)), np.float32)
-        settings = self._position, self._step, self._strength, 2 * self._hindsight, self._filters
+        settings = self._position, self._step, self.strength, 2 * self._hindsight, self._filters
         state = self._history, self._taps, self._awake, self._state, self._work
         _process(signals, features, out, *settings, *state, *self._weights)
         self._position = (self._position + len(signals)) % self._step

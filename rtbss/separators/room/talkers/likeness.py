@@ -54,10 +54,13 @@ def compare(
     known: int,
     precision: np.ndarray,
 ) -> np.ndarray:
-    """How far apart two tracks are, which way the known one is moving, and how alike they sound."""
+    """How far apart two tracks are, which way the known one is moving, and how alike they sound.
+
+    `motions` has only the usable channels.
+    """
     found, (_, bands, channels) = np.zeros(COMPARED, np.float32), vectors.shape
     own = theirs = apart = from_anchor = drift = towards = 1e-4
-    for m in range(channels):  # between neighbouring microphones, a common delay cancels
+    for m in range(motions.shape[2]):  # between neighbouring microphones, a common delay cancels
         mine = motions[young, DELAY, m] - motions[young, DELAY, m - 1]
         other = motions[known, DELAY, m] - motions[known, DELAY, m - 1]
         drifted = motions[known, DRIFT, m] - motions[known, DRIFT, m - 1]
@@ -66,7 +69,7 @@ def compare(
         drift, towards = drift + drifted**2, towards + drifted * (mine - other)
     reach = max(own, theirs) + 0.01
     for i, square in enumerate((own, theirs, apart, from_anchor)):
-        found[i] = np.log(np.sqrt(square / channels) + 0.02)
+        found[i] = np.log(np.sqrt(square / motions.shape[2]) + 0.02)
     for i, square in enumerate((apart, from_anchor, drift)):
         found[4 + i] = min(np.sqrt(square / reach), 2)  # about an angle, in radians
     found[7] = towards / np.sqrt(apart * (drift + 0.01 * reach))

@@ -3,6 +3,7 @@
 from rtbss.separators.room.talkers.track import INCESSANT, REVIEW_S, State, Track
 
 _UNPROVEN_S = 1.5  # heard for less, somebody may yet be a reflection
+_LEADING = 0.5
 _FRESH_S, _ABANDONED_S = 3, 15
 
 
@@ -69,6 +70,8 @@ class Seats:
                 return k if person.heard > held.heard else output
         if output is None or not holder or holder.music:
             return output
+        if person.share < _LEADING:  # a reflection is heard now and then, but never leads
+            return None
         # What goes on and on, like a television, does not slip in whenever a person pauses.
         incessant = person.busy > 1 - INCESSANT and (now - person.turn_began) * REVIEW_S > _FRESH_S
         return None if incessant and (now - holder.heard_at) * REVIEW_S < _ABANDONED_S else output

@@ -61,15 +61,15 @@ class Signatures:
     def unexplained_bins(self) -> float:
         return float(np.einsum("biil->", self.unexplained["re"]))
 
-    def begin(self, track: int, precision: np.ndarray) -> None:
+    def begin(self, track: int, polarities: np.ndarray, precision: np.ndarray) -> None:
         """Point a track at the strongest sound that is nobody's."""
-        self.put(track, *self.sketch(self.unexplained), np.zeros(WIDTH), precision)
+        self.put(track, *self.sketch(self.unexplained, polarities), np.zeros(WIDTH), precision)
         self.unexplained.view(np.float32)[:] *= 0.5
 
-    def sketch(self, products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def sketch(self, products: np.ndarray, polarities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The `delays` and `learned` of the strongest sound in the microphones' `products`."""
         delays, learned = np.empty_like(self.delays[0]), np.empty_like(self.learned[0])
-        strongest(products, delays, learned)
+        strongest(products, polarities, delays, learned)
         return delays, learned
 
     def put(

@@ -22,7 +22,7 @@ _SIZE = 2 * MOST_BINS
 CYCLES = (np.arange(MOST_BINS) / _SIZE).astype(np.float32)
 _LONGEST_DELAY = 100  # two metres
 _FINE = 4
-_INVERTED = 1.3  # a trough this much deeper than the peak is a microphone that is wired the other way round
+_INVERTED = 1.4  # a trough this much deeper than the peak overrules a microphone's known polarity
 
 
 @step
@@ -40,7 +40,7 @@ def weighed(precision: np.ndarray, vectors: np.ndarray, row: int, i: int) -> np.
 
 
 @brief_kernel
-def strongest(products: np.ndarray, delays: np.ndarray, learned: np.ndarray) -> None:
+def strongest(products: np.ndarray, polarities: np.ndarray, delays: np.ndarray, learned: np.ndarray) -> None:
     """Find the delays one microphone at a time, twice over, and what the products say of that source."""
     sums, seen = lanes(products), lanes(learned)
     bands, channels = seen.shape
@@ -65,7 +65,7 @@ def strongest(products: np.ndarray, delays: np.ndarray, learned: np.ndarray) -> 
         for lag in range(-_FINE * _LONGEST_DELAY, _FINE * _LONGEST_DELAY):
             best = lag if correlation[lag] > correlation[best] else best
             worst = lag if correlation[lag] < correlation[worst] else worst
-        sign = -1 if -correlation[worst] > _INVERTED * correlation[best] else 1
+        sign = -1 if -correlation[worst] > _INVERTED ** polarities[m] * correlation[best] else 1
         best = best if sign > 0 else worst
         before, peak, after = (
             sign * correlation[best - 1],

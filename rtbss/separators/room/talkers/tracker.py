@@ -27,7 +27,7 @@ _HEARINGS = 3  # before a candidate is judged
 _PASSING_S, _FORGOTTEN_S = 0.4, 5  # heard for less and then silent, it was a cough or a door
 _BASS = slice(4)  # the bands up to 2 kHz
 _TAKEOVER = 1.5  # times a person's own bins: then they have moved to where the young track is
-_CANCELLING = 0.8
+_CANCELLING, _JUST_S = 0.8, 2
 _SLOW = 8  # reviews from one look at what hardly changes to the next
 
 
@@ -111,9 +111,10 @@ class Tracker:
         if channels != self._channels:
             self.microphones, self._channels = len(channels), channels
             self.onsets.use(channels)
+            self._doubt()
             self._refine(tracks)
         if self.learning:
-            self._learn(tracks, echo)
+            self._learn(echo)
         self._index()
 
     def guide(self) -> tuple[np.ndarray, ...]:
@@ -137,7 +138,6 @@ class Tracker:
         """Take in somebody who is known from before."""
         if len(self.people) == MOST_PEOPLE:
             self._forget(min(self.people, key=lambda person: person.heard_at))
-        self.onsets.eager |= self.now == 0
         person = Track.known(self._free_row(), self.now, portrait.id, portrait.home)
         self.signatures.put(person.row, *portrait[2:], self.onsets.precision)
         self.people.append(person)
@@ -145,7 +145,7 @@ class Tracker:
         self._index()
         return person
 
-    def _learn(self, tracks: list[Track], echo: float) -> None:
+    def _learn(self, echo: float) -> None:
         if slow := self.now % _SLOW == 0:
             self.onsets.review()
             for person in self.people:
@@ -153,7 +153,7 @@ class Tracker:
                     self.signatures.anchor(person.row)
                 elif self.admitting:
                     self._find_home(person)
-        self._refine([track for track in tracks if slow or track.share > 0.1])
+        self._refine([track for track in self.people + self.candidates if slow or track.share > 0.1])
         last = self._last
         self._ripples.tally(
             self.onsets.power[last], self.onsets.floor[last], self.bins[last, CHANCE], self.people
@@ -162,8 +162,7 @@ class Tracker:
             echo > _CANCELLING and not self._cancelling
         ):  # until now, the loudspeaker sounded like anybody else
             self._cancelling = True
-            for track in [track for track in self._young if track.lately(self.now)]:
-                self._forget(track)
+            self._doubt()
         for candidate in self.candidates:
             if candidate.heard_at == self.now:
                 self._find_home(candidate)
@@ -176,11 +175,12 @@ class Tracker:
     def features(self, young: Track) -> np.ndarray:
         """A row for each person whom the track may be."""
         signatures, precision, row = self.signatures, self.onsets.precision, young.row
+        motions = signatures.motions.take(self._channels, axis=2)
         alone = likeness.inspect(signatures.learned[row], signatures.delays[row], precision)
         own, pairs = judge.describe(young, self.microphones, alone, self.now), []
         for person, meanwhile in self._young[young].items():
             alike = likeness.compare(
-                signatures.motions, signatures.vectors, signatures.voices, row, person.row, precision
+                motions, signatures.vectors, signatures.voices, row, person.row, precision
             )
             pairs.append(judge.compare(young, person, meanwhile, alike, self.now))
         return np.array([own + pair for pair in pairs or [judge.ALONE]], np.float32)
@@ -188,11 +188,16 @@ class Tracker:
     def verdict(self, young: Track) -> np.ndarray:
         return judge.judge(self.features(young))
 
+    def _doubt(self) -> None:
+        """Forget whoever has just appeared: it was a loudspeaker, or a microphone that was failing."""
+        for track in [track for track in self._young if (self.now - track.born) * REVIEW_S < _JUST_S]:
+            self._forget(track)
+
     def _look(self) -> None:
         if self.signatures.unexplained_bins() > _WORTH_A_LOOK:
             row = min(set(range(MOST_PEOPLE, ROWS)) - {track.row for track in self.candidates})
             self.candidates.append(candidate := Track(row, self.now))
-            self.signatures.begin(row, self.onsets.precision)
+            self.signatures.begin(row, self.onsets.polarities(), self.onsets.precision)
             self._shares[:, row] = 0
             self._young[candidate] = {person: Meanwhile(self.now - person.heard_at) for person in self.people}
 

@@ -93,7 +93,7 @@ class Learner:
             ages = abs(self._clocks[self._lately][owners] - memory.stamps[slots])
             if fresh:
                 self._model, self._fresh_at, self._amount = None, clocks, amount
-            self._fit(cast, Selection(slots, np.float32(stakes), np.float32(ages)))
+            self._fit(cast, Selection(slots, stakes.astype(np.float32), ages.astype(np.float32)))
             self._updated_at, self._speaking = speech, speaking
 
     def _outgrown(self, amount: float, clocks: np.ndarray) -> bool:

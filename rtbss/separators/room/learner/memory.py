@@ -103,7 +103,7 @@ class Memory:
         if len(rows) < 2:
             return
         bins = self._bins[: self.bass]
-        own = signatures[np.ix_(rows, self.channels)]
+        own = signatures[rows][:, self.channels]
         own = (own["re"] + 1j * own["im"])[..., bins].transpose(2, 0, 1)
         own /= np.linalg.norm(own, axis=2, keepdims=True) + 1e-20
         heard = spectrum[:, : len(bins) * WIDTH].reshape(len(spectrum), -1, WIDTH).swapaxes(0, 1)

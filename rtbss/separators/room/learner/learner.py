@@ -16,12 +16,12 @@ from rtbss.separators.room.path.convolver import Filters
 _MOST_MODELLED = 6
 _FIRST_S = 0.5  # of a person's speech, before they are modelled
 _RELEARNED_S = 3  # before a new start replaces filters that still work
-_GROWTH, _REFRESH_S = 1.7, 30  # a fit keeps its early mistakes, so it is redone as the speech grows
+_GROWTH, _REFRESH_S = 2, 30  # a fit keeps its early mistakes, so it is redone as the speech grows
 _REST, _LONGEST_REST_S = 0.1, 1  # between updates, as a part of the speech so far
 _LATELY_S, _SILENT_STAKE = 0.6, 0.2
 _UNSEATED_S = 1.5  # silent for longer, somebody without an output is in nobody's way
 _NEGLIGIBLE = 0.03
-_IMAGINED_S, _STRANGER_EVERY = 3, 4
+_IMAGINED_S, _STRANGER_EVERY = 3, 8
 
 
 class Person(NamedTuple):
@@ -153,7 +153,7 @@ class Learner:
         model.improve(frames, max(1, round(self._pace)), homes)
         designs = {id: design for id, design in lesson.designs.items() if id in self._ids or id == STRANGER}
         designs |= self._fitted(cast, homes, model.covariances, model.targets)
-        if fresh or lesson.number % _STRANGER_EVERY == 0:
+        if STRANGER not in designs or lesson.number % _STRANGER_EVERY == 0:
             designs |= self._fitted(
                 [Person(STRANGER, BACKGROUND, memory.channels[0])], homes[:1] * 0, *model.stranger()
             )

@@ -62,7 +62,10 @@ class Memory:
         """How many bands are below 500 Hz."""
 
     def hear(self, hop: Hop) -> None:
-        np.copyto(self.places, hop.places[0], where=np.isnan(self.places))
+        if (self.imagined & self.used).any():
+            np.copyto(self.places, hop.places[0], where=np.isnan(self.places))
+            clocks = np.append(self.clocks[:BACKGROUND], self.clocks[:BACKGROUND].max())
+            self.used &= ~self.imagined | (clocks[self.owners] < _OUTGROWN_S)
         self._hops = [*self._hops[1 - OVERLAP :], hop]
         audio, loudness = (np.concatenate([each[part] for each in self._hops]) for part in (0, 1))
         if len(audio) < self.grid.long:
@@ -82,8 +85,6 @@ class Memory:
             self.clocks[:BACKGROUND] += seconds * (heard > 0)
             pace = seconds / _LEVEL_S if 1e-3 < power / (self._level or 1e-60) < 1e3 else 1
             self._level = self._level ** (1 - pace) * power**pace
-        clocks = np.r_[self.clocks[:BACKGROUND], self.clocks[:BACKGROUND].max()]
-        self.used &= ~self.imagined | (clocks[self.owners] < _OUTGROWN_S)
         if self._level:
             gain = 1 / max(self._level, power / _LOUDEST)
             guide *= np.float32(power * gain / (guide[:, 1:].sum() + 1e-30))

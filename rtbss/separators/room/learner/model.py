@@ -112,6 +112,7 @@ class Model:
         """The low bands are few, loud and slow to settle. The highest hold little, and take turns."""
         self.memory.unseen[:], self._sweeps, bands = False, self._sweeps + 1, np.arange(len(self._hertz))
         resting = (self._hertz > _TREBLE_HZ + 100) & ((bands + self._sweeps) % _TREBLE_EVERY > 0)
+        resting |= (self._hertz > _SPEECH_HZ) & ((bands + self._sweeps) % 2 > 0) & (not len(homes))
         resting &= self.covariances["re"][:, 0, 0, 0] > 0 if len(homes) else True
         due = np.repeat(bands, np.where(self._hertz < _LOW_HZ, repeats, ~resting))
         fading = _FADING * np.minimum(self._hertz, _TREBLE_HZ)

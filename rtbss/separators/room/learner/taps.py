@@ -18,7 +18,7 @@ from rtbss.jit import kernel
 _LOADING = 1e-5
 _FLOOR = 1e-7  # of the loudest band: one that a filter or resampler has emptied must not look precious
 _TILT, _MOST_STEPS = 0.6, 30
-_WORTHWHILE = 0.004  # of the error that is left: a step that gains less is the last
+_WORTHWHILE = 0.008  # of the error that is left: a step that gains less is the last
 
 
 def fit_taps(

@@ -3,7 +3,7 @@
 import numpy as np
 
 _OWN_DB, _OWN_LEAD_S = 5, 0.001  # a head shades an ear as much, but delays it less
-_ONLY_DB = 20
+_ONLY_DB = 15
 
 
 def own_microphone(

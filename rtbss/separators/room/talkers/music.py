@@ -9,6 +9,7 @@ from rtbss.separators.room.talkers.track import Track
 _BINS = 128  # up to 4 kHz
 _APART = 4  # reviews: about a syllable
 _SMOOTHING = np.full(9, 1 / 9, np.float32)
+_MIRRORED = np.pad(np.arange(_BINS), len(_SMOOTHING) // 2, "reflect")
 _KEPT = 0.995
 _ABOVE_FLOOR = 8
 
@@ -21,7 +22,7 @@ class Ripples:
 
     def tally(self, power: np.ndarray, floor: np.ndarray, chances: np.ndarray, people: list[Track]) -> None:
         level = np.log(power[:_BINS] + 1e-30)
-        ripple = level - np.convolve(np.r_[level[4:0:-1], level, level[-2:-6:-1]], _SMOOTHING, "valid")
+        ripple = level - np.convolve(level[_MIRRORED], _SMOOTHING, "valid")
         audible = ripple * (power[:_BINS] > _ABOVE_FLOOR * floor[:_BINS])
         for person in people:
             if person.share > 0.2:

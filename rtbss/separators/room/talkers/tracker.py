@@ -28,6 +28,7 @@ _PASSING_S, _FORGOTTEN_S = 0.4, 5  # heard for less and then silent, it was a co
 _BASS = slice(4)  # the bands up to 2 kHz
 _TAKEOVER = 1.5  # times a person's own bins: then they have moved to where the young track is
 _CANCELLING, _JUST_S = 0.8, 2
+_SETTLING = 20  # reviews in which a newcomer's own microphone is looked for at once
 _SLOW = 8  # reviews from one look at what hardly changes to the next
 
 
@@ -163,9 +164,9 @@ class Tracker:
         ):  # until now, the loudspeaker sounded like anybody else
             self._cancelling = True
             self._doubt()
-        for candidate in self.candidates:
-            if candidate.heard_at == self.now:
-                self._find_home(candidate)
+        for young in self._young:
+            if young.heard_at == self.now and young.heard < _SETTLING:
+                self._find_home(young)
         for track in list(self._young):
             if track in self._young:
                 self._try(track)

@@ -145,7 +145,6 @@ class Learner:
             for person in cast
         ]
         homes = np.array([memory.channels.index(person.home) for person in cast])
-        fresh = self._model is None
         if not self._model:
             self._model = Model(memory, [person.row for person in cast], frames.slots)
             self._model.settle(frames)

@@ -120,9 +120,7 @@ def _from_version_1(factors: np.ndarray, tracker: Tracker, grid: Grid) -> State:
     near = near / np.sqrt((abs(near) ** 2).sum((1, 2), keepdims=True) + 1e-30)
     products = np.einsum("krif,krjf->kijf", near, near.conj())
     products = np.roll(products, 4, 3).reshape(*products.shape[:3], grid.bins, 4).sum(4)
-    found = [
-        tracker.signatures.sketch(lanes.pack(4 * each), tracker.onsets.polarities()) for each in products
-    ]
+    found = [tracker.signatures.sketch(lanes.pack(4 * each)) for each in products]
     return {
         "people": np.c_[outputs, outputs, np.full(len(outputs), -1)],
         "delays": np.array([delays for delays, _ in found]),

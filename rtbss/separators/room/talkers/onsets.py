@@ -71,12 +71,6 @@ class Onsets:
         )
         self.rising[:, :_LOWEST_BIN] = 0
 
-    def polarities(self) -> np.ndarray:
-        """-1 for a microphone that is wired the other way round: in the deepest bass, all others agree."""
-        bass = self.coherence[0].reshape(len(self.usable), -1, WIDTH)[..., 1:_LOWEST_BIN].sum(2)
-        first = int(self.usable.argmax())
-        return np.where(bass[:, first] < -0.5 * np.sqrt(bass.diagonal() * bass[first, first]), -1.0, 1.0)
-
     def use(self, channels: list[int]) -> None:
         """A channel that comes back is missing from the coherence, which is therefore learned again."""
         if not self.usable[channels].all():

@@ -61,15 +61,15 @@ class Signatures:
     def unexplained_bins(self) -> float:
         return float(np.einsum("biil->", self.unexplained["re"]))
 
-    def begin(self, track: int, polarities: np.ndarray, precision: np.ndarray) -> None:
+    def begin(self, track: int, precision: np.ndarray) -> None:
         """Point a track at the strongest sound that is nobody's."""
-        self.put(track, *self.sketch(self.unexplained, polarities), np.zeros(WIDTH), precision)
+        self.put(track, *self.sketch(self.unexplained), np.zeros(WIDTH), precision)
         self.unexplained.view(np.float32)[:] *= 0.5
 
-    def sketch(self, products: np.ndarray, polarities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def sketch(self, products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The `delays` and `learned` of the strongest sound in the microphones' `products`."""
         delays, learned = np.empty_like(self.delays[0]), np.empty_like(self.learned[0])
-        strongest(products, polarities, delays, learned)
+        strongest(products, delays, learned)
         return delays, learned
 
     def put(
@@ -111,9 +111,10 @@ def _overall(seen: np.ndarray, pure: np.ndarray) -> np.ndarray:
     bands, channels = seen.shape
     gains, level = complex_matrix(1, channels), real(0)
     for m in range(channels):
-        residue = as_complex(_DELAY_WEIGHT / np.sqrt(channels))
+        residue = as_complex(0)
         for band in range(bands):
             residue += seen[band, m] * conj(pure[band, m]) * (1 / bands)
+        residue += np.copysign(_DELAY_WEIGHT / np.sqrt(channels), total(residue) + TINY)  # it may be inverted
         gains[0, m] = complex_of(total(residue), total(imag(residue))) * (1 / WIDTH)
         level += sqrt(abs2(gains[0, m])) * (1 / channels)
     for m in range(channels):

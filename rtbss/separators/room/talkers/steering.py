@@ -8,13 +8,7 @@ from rocket_fft import c2r
 
 from rtbss.algebra.lane_functions import turned
 from rtbss.algebra.lane_matrices import TINY
-from rtbss.algebra.lanes import (
-    WIDTH,
-    as_complex,
-    complex_matrix,
-    conj,
-    lanes,
-)
+from rtbss.algebra.lanes import WIDTH, as_complex, complex_matrix, conj, lanes, real, total
 from rtbss.jit import brief_kernel, step
 from rtbss.separators.room.grid import MOST_BINS
 
@@ -22,7 +16,6 @@ _SIZE = 2 * MOST_BINS
 CYCLES = (np.arange(MOST_BINS) / _SIZE).astype(np.float32)
 _LONGEST_DELAY = 100  # two metres
 _FINE = 4
-_INVERTED = 1.4  # a trough this much deeper than the peak overrules a microphone's known polarity
 
 
 @step
@@ -40,12 +33,12 @@ def weighed(precision: np.ndarray, vectors: np.ndarray, row: int, i: int) -> np.
 
 
 @brief_kernel
-def strongest(products: np.ndarray, polarities: np.ndarray, delays: np.ndarray, learned: np.ndarray) -> None:
+def strongest(products: np.ndarray, delays: np.ndarray, learned: np.ndarray) -> None:
     """Find the delays one microphone at a time, twice over, and what the products say of that source."""
     sums, seen = lanes(products), lanes(learned)
     bands, channels = seen.shape
     spectrum, correlation = np.zeros(_FINE * MOST_BINS + 1, np.complex64), np.empty(_FINE * _SIZE, np.float32)
-    delays[:] = 0
+    plain, delays[:] = complex_matrix(1, bands), 0
     for band in range(bands):
         for i in range(channels):
             seen[band, i] = as_complex(1)
@@ -57,6 +50,7 @@ def strongest(products: np.ndarray, polarities: np.ndarray, delays: np.ndarray, 
             cross = as_complex(0)
             for j in range(min(turn, channels)):
                 cross += sums[band, m, j] * seen[band, j] * (j != m)
+            plain[0, band] = cross
             seen[band, m] = cross * lanes(CYCLES)[band]  # the bass is much the same from anywhere
             for lane in range(WIDTH):
                 spectrum[band * WIDTH + lane] = complex(learned[band, m].re[lane], learned[band, m].im[lane])
@@ -65,7 +59,10 @@ def strongest(products: np.ndarray, polarities: np.ndarray, delays: np.ndarray, 
         for lag in range(-_FINE * _LONGEST_DELAY, _FINE * _LONGEST_DELAY):
             best = lag if correlation[lag] > correlation[best] else best
             worst = lag if correlation[lag] < correlation[worst] else worst
-        sign = -1 if -correlation[worst] > _INVERTED ** polarities[m] * correlation[best] else 1
+        both = real(0)  # a trough is a microphone wired the other way round, if the bass agrees
+        for band in range(bands):
+            both += real(plain[0, band] * conj(delayed(band, best / _FINE) + delayed(band, worst / _FINE)))
+        sign = -1 if total(both) < 0 else 1
         best = best if sign > 0 else worst
         before, peak, after = (
             sign * correlation[best - 1],

@@ -198,7 +198,7 @@ class Tracker:
         if self.signatures.unexplained_bins() > _WORTH_A_LOOK:
             row = min(set(range(MOST_PEOPLE, ROWS)) - {track.row for track in self.candidates})
             self.candidates.append(candidate := Track(row, self.now))
-            self.signatures.begin(row, self.onsets.polarities(), self.onsets.precision)
+            self.signatures.begin(row, self.onsets.precision)
             self._shares[:, row] = 0
             self._young[candidate] = {person: Meanwhile(self.now - person.heard_at) for person in self.people}
 

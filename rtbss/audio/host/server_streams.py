@@ -2,6 +2,7 @@
 
 import ctypes
 import threading
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -18,7 +19,7 @@ _QUEUE_S = 0.5
 _SAME_GAP_S = 0.05  # a server tells of one gap late, and more than once
 
 
-class _Stream:
+class _Stream(ABC):
     KIND: str
 
     def __init__(self, callback: Callback, address: str, samplerate: int, channels: int, block: int) -> None:
@@ -47,14 +48,14 @@ class _Stream:
     def active(self) -> bool:
         return self._thread.is_alive()
 
-    def close(self) -> None:
+    def close(self) -> None:  # noqa: B027
         """The end of the process does it."""
 
-    def _connect(self, address: bytes, block_bytes: int) -> int:
-        raise NotImplementedError
+    @abstractmethod
+    def _connect(self, address: bytes, block_bytes: int) -> int: ...
 
-    def _begin(self) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def _begin(self) -> None: ...
 
     def _on(self, event: str, handler: Callable[[], Any]) -> None:
         self._handlers.append(libpulse.OnEvent(handler))

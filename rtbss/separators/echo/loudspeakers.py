@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 from scipy.special import i0
 
+from rtbss.algebra.vectors import dot
 from rtbss.jit import brief_kernel, step
 from rtbss.separators.echo.frames import TINY, hops, sine_window, slide, transform
 
@@ -225,9 +226,9 @@ def _fit(
     for i in range(size):
         for k in range(len(left)):
             weighted[k] = weights[k] * parts[i, k]
-        pull[i] = _dot(weighted, left)
+        pull[i] = dot(weighted, left)
         for j in range(i + 1):
-            information[i, j] = information[j, i] = _dot(weighted, parts[j])
+            information[i, j] = information[j, i] = dot(weighted, parts[j])
     if covariance[_SHIFT, _SHIFT] > 1:  # a long silence must not excuse a leap
         information[_SHIFT, _SHIFT] += 0.1
     _add_information(covariance, information)
@@ -238,14 +239,6 @@ def _fit(
     for i in range(bends.size):
         bends[i // _CURVES, i % _CURVES] += change[_BENDS + i]
     return change[_VOLUME], change[_SHIFT], change[_DRIFT]
-
-
-@step
-def _dot(first: np.ndarray, second: np.ndarray) -> np.float32:
-    value = np.float32(0)
-    for i in range(len(first)):
-        value += first[i] * second[i]
-    return value
 
 
 @step

@@ -12,6 +12,7 @@ import numpy as np
 
 from rtbss.algebra.lane_functions import sigmoid, tanh
 from rtbss.algebra.lanes import lanes, maximum, real, total
+from rtbss.algebra.vectors import dot
 from rtbss.jit import step
 from rtbss.separators.room.path.bands import BANDS
 
@@ -65,7 +66,7 @@ def infer(
     h, means = lanes(around)[UNITS : 2 * UNITS], np.ones(2 * UNITS + 1, np.float32)
     _product(w.first, features, inner)
     for unit in range(UNITS):
-        bias = _dot(w.overall[unit], overall)
+        bias = dot(w.overall[unit], overall)
         for half in range(2):
             h[unit, half] = maximum(lanes(inner)[unit, half] + lanes(w.place)[unit, half] + bias, 0)
     inner[UNITS] = 1
@@ -79,7 +80,7 @@ def infer(
                 below[band + 1], above[band] = own[band], own[band + 1]
         _product(w.beside[block], around, inner)
         for unit in range(UNITS):
-            bias = _dot(w.pooled[block, unit], means)
+            bias = dot(w.pooled[block, unit], means)
             for half in range(2):
                 lanes(inner)[unit, half] = maximum(lanes(inner)[unit, half] + bias, 0)
         _product(w.gates[block], inner, gates)
@@ -98,14 +99,6 @@ def infer(
             gain = LARGEST_GAIN * sigmoid(lanes(gates)[row, half])
             lanes(gates)[row, half] = gain + sigmoid(lanes(gates)[4 + row, half]) * (1 - gain)
     return gates[:4]
-
-
-@step
-def _dot(row: np.ndarray, values: np.ndarray) -> np.float32:
-    product = np.float32(0)
-    for i in range(len(row)):
-        product += row[i] * values[i]
-    return product
 
 
 @step

@@ -1,5 +1,6 @@
 """From wherever it comes, a reference is in the last columns, in step with the microphones."""
 
+import os
 from itertools import count, takewhile
 
 import numpy as np
@@ -62,6 +63,16 @@ def test_a_second_file_at_any_rate_is_in_step_and_silent_after_its_end(rate):
     heard = read_all(opened(channels=[2], reference={"file": "far.wav", "channels": [1]}))
     assert np.array_equal(heard[:, 0], AUDIO[:, 2])
     assert abs(heard[:16_000, 1] - tone(8000))[200:-200].max() < 1e-3 and not heard[16_000:, 1].any()
+
+
+def test_a_reference_file_that_is_cut_off_costs_no_microphone_audio():
+    soundfile.write("far.wav", AUDIO[:, 0], 8000)
+    os.truncate("far.wav", 9000)
+    engine, kept = Engine(opened(reference={"file": "far.wav"}), Keeper(6, 8000, references=1)), Collector()
+    engine.add(kept, talkers=[], microphones=range(6))
+    with pytest.raises(RtbssError, match=r"far\.wav is cut off"):
+        engine.run()
+    assert np.array_equal(kept.audio, AUDIO)
 
 
 @given(st.lists(st.integers(0, 300), max_size=10), st.integers(0, 400))

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 from typer.testing import CliRunner
-from web_rig import RATE, Rig, noises
+from web_rig import RATE, People, Rig, noises
 
 from rtbss import RtbssError
 from rtbss.audio.base import Output
@@ -76,6 +76,20 @@ def test_ctl_acts_on_the_engine(rig):
     assert ctl(rig, "link").strip() == rig.server.link
     with rig.open(ctl(rig, "link", "1").strip().removeprefix(rig.server.url), token=False) as reply:
         assert reply.read(4) == b"RIFF"
+
+
+def test_the_metrics_need_no_token_and_so_do_not_tell_that_people_have_spoken(rig):
+    def told():
+        return {key[1]: value for key, value in metrics(rig).items() if key[0] == "rtbss_talker_muted"}
+
+    rig.engine.switch(people := People(3, RATE))
+    people.seat([0, 1, None])
+    wait_until(lambda: len(rig.status()["talkers"]) == 3)
+    assert told() == {}
+    ctl(rig, "mute", "2")
+    assert told() == {"2": 1}
+    ctl(rig, "mute")
+    assert told() == {} and metrics(rig)["rtbss_everyone_muted",] == 1
 
 
 def test_ctl_finds_the_daemon_by_its_config_and_ignores_proxies(rig, tmp_path, monkeypatch):

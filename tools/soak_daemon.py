@@ -127,7 +127,7 @@ def reload_all_ways(daemon, outputs, cycle):
     """Gives the number of wrong verdicts."""
     changes = [
         ({"outputs": [*outputs, {"device": "spk"}]}, "outputs changed"),
-        ({"separator": {"sources": 9}}, "not reloaded"),
+        ({"separator": {"sources": 13}}, "not reloaded"),
         ({"separator": {"options": {"memory_s": 19 + cycle % 2}}}, "separator changed"),
         ({"outputs": outputs}, "outputs changed"),
     ]

@@ -26,6 +26,15 @@ class KnownArray:
     rotates: bool = False
     """Whether its driver starts at any channel, so that their order must be found by listening."""
 
+    def fill_in(
+        self, microphones: Sequence[int] | None, references: Sequence[int] | None
+    ) -> tuple[Sequence[int], Sequence[int]]:
+        """Whichever the user has not named: the raw channels, and the loopback."""
+        microphones = microphones or [each for each in self.raw if each not in (references or ())]
+        if references is None:
+            references = [each for each in self.loopback if each not in microphones]
+        return microphones, references
+
     def places(self, channels: Sequence[int]) -> tuple[tuple[float, float], ...] | None:
         """Where these channels' microphones are, if that is known of each."""
         if not (self.positions_mm and set(channels) <= set(self.raw)):

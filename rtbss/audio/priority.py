@@ -1,10 +1,13 @@
-"""Real-time priority for threads that carry audio, where the system has that and allows it."""
+"""Priority for threads that carry audio, where the system has that and allows it."""
 
 import os
+import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 DEVICE, PROCESSING = 10, 9
+NICE = -10
 _LONGEST_SPIN_US = 1_000_000
 
 
@@ -24,6 +27,28 @@ def real_time(priority: int, *, inherited: bool) -> Iterator[bool]:
         if before:
             with suppress(OSError):
                 os.sched_setscheduler(0, *before)
+
+
+def favour_threads() -> None:
+    """Put this process's ordinary threads, present and future, ahead of other programs.
+
+    A real-time thread waits for whoever holds the interpreter lock, and so for whoever holds that one up.
+    """
+    if sys.platform != "linux":  # elsewhere a thread has no niceness of its own
+        return
+    nice = os.getpriority(os.PRIO_PROCESS, 0) or NICE  # the user's choice stands
+
+    def favour(thread: int) -> None:
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, thread, nice)
+
+    def at_start(*_: object) -> None:  # a real-time thread's children inherit nothing
+        sys.setprofile(None)
+        favour(0)
+
+    threading.setprofile(at_start)
+    for thread in threading.enumerate():
+        favour(thread.native_id or 0)
 
 
 def die_if_spinning() -> None:

@@ -1,6 +1,6 @@
 """Inputs whose last columns are references: what the loudspeakers play."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -64,7 +64,11 @@ class Referenced(Input):
         self.reference_away = bool(self._other and not self._other.connected)
         self.delay = source.delay + len(self._held) / self.samplerate
         if block is None:
-            return self._joined(self._held[:0], len(self._held)) if len(self._held) else None
+            if len(self._held):
+                return self._joined(self._held[:0], len(self._held))
+            if isinstance(self._other, ReferenceFile) and self._other.error:
+                raise self._other.error
+            return None
         return self._joined(block[:, self._columns], len(block)) if len(block) else self._nothing()
 
     def close(self) -> None:
@@ -85,6 +89,8 @@ class ReferenceFile:
     """A recording that starts with the microphones', at any rate. After its end it is silence."""
 
     lag, connected = 0, True
+    error: RtbssError | None = None
+    """Why it ended early. That is told last, so that the microphones are not cut short too."""
 
     def __init__(self, path: Path, channels: Sequence[int] | None, samplerate: int) -> None:
         self._file = file = FileInput(path, channels)
@@ -94,7 +100,7 @@ class ReferenceFile:
         except RtbssError:
             file.close()
             raise
-        blocks = resampled(file.blocks(), self.channels, file.samplerate, samplerate)
+        blocks = resampled(self._blocks(), self.channels, file.samplerate, samplerate)
         self._audio = SideBySide([blocks], [self.channels])
 
     def start(self) -> None:
@@ -106,3 +112,9 @@ class ReferenceFile:
 
     def close(self) -> None:
         self._file.close()
+
+    def _blocks(self) -> Iterator[np.ndarray]:
+        try:
+            yield from self._file.blocks()
+        except RtbssError as error:
+            self.error = error

@@ -46,9 +46,7 @@ class Wish:
                 )
             array = None
         if array:
-            channels = channels or [each for each in array.raw if each not in (references or ())]
-            if references is None:
-                references = [each for each in array.loopback if each not in channels]
+            channels, references = array.fill_in(channels, references)
         width = device.channels or (array.channel_count if array else self._guess_width(device))
         samplerate = self.samplerate or (48_000 if own_rate > limits.MAX_SAMPLERATE else own_rate)
         return Selection(

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from rtbss import __version__
 from rtbss.cli.console import show_log
 from rtbss.daemon.exits import OUT_OF_MEMORY
 from rtbss.errors import RtbssError
@@ -44,9 +45,7 @@ app = typer.Typer(
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        typer.echo(f"rtbss {version('rtbss')}")
+        typer.echo(f"rtbss {__version__}")
         raise typer.Exit
 
 

@@ -11,6 +11,13 @@ from rtbss.errors import RtbssError
 if TYPE_CHECKING:
     from rtbss.settings import Settings
 
+
+def _outputs(text: str) -> int:
+    if not re.fullmatch(r"\s*[-+]?[0-9]{1,9}\s*", text):
+        raise typer.BadParameter(f"'{text}' is no number, and only `rtbss separate` can count the people")
+    return int(text)
+
+
 Method = Annotated[
     str,
     typer.Option(
@@ -20,7 +27,11 @@ Method = Annotated[
 Sources = Annotated[
     int | None,
     typer.Option(
-        "--sources", "-n", metavar="N", help="How many talkers. Default: 2 for room, else one per channel."
+        "--sources",
+        "-n",
+        metavar="N",
+        parser=_outputs,
+        help="How many outputs. Default: 2 for room, else one per channel.",
     ),
 ]
 Channels = Annotated[
@@ -59,7 +70,7 @@ Outputs = Annotated[
         "-o",
         metavar="FILE",
         help="A sound file for the talkers, or - for raw PCM on standard output. "
-        "FILE@1 takes talker 1 only. Repeatable.",
+        "FILE@1 takes output 1 only. Repeatable.",
     ),
 ]
 Play = Annotated[
@@ -68,8 +79,8 @@ Play = Annotated[
         "--play",
         "-p",
         metavar="DEVICE",
-        help="Play the talkers on the device whose name holds this. DEVICE@1 plays talker 1 only; "
-        "DEVICE@0:2,1:3 puts talkers 0 and 1 on channels 2 and 3. Repeatable.",
+        help="Play the talkers on the device whose name holds this. DEVICE@1 plays output 1 only; "
+        "DEVICE@0:2,1:3 puts outputs 0 and 1 on channels 2 and 3. Repeatable.",
     ),
 ]
 BufferMs = Annotated[

@@ -34,7 +34,7 @@ def run(engine: Engine, settings: Settings, *, web: bool = False, quiet: bool = 
     with engine, ExitStack() as stack:
         server = stack.enter_context(session.serving()) if web else None
         stack.enter_context(session.hearing_signals())
-        favour_audio()
+        favour_audio(engine.input.realtime)
         code = session.serve(server) if server and session.is_recording else session.play(web)
     if code:
         raise typer.Exit(code)
@@ -95,13 +95,9 @@ class _Session:
             stopped = engine.stop()
         status, cut_short = engine.status(), bool(self._signals) and self.is_recording and not web
         summary.show(engine, settings, status, time.monotonic() - began, cut_short)
-        code = (
-            1
-            if any(output.error for output in status.outputs)
-            else 128 + self._signals[0]
-            if cut_short
-            else 0
-        )
+        code = 128 + self._signals[0] if cut_short else 0
+        if any(output.error for output in status.outputs):
+            code = 1
         if not stopped:  # still compiling: the interpreter cannot shut down beneath that
             sys.stderr.flush()
             os._exit(code)
@@ -122,10 +118,9 @@ class _Session:
         try:
             yield
         finally:
-            for number, handler in (
-                before.items() if not self._signals else ()
-            ):  # a second Ctrl-C must not cut in
-                signal.signal(number, handler)
+            if not self._signals:  # a second Ctrl-C must not cut in
+                for number, handler in before.items():
+                    signal.signal(number, handler)
 
     def _ask_again(self) -> None:
         if self._state != "ended":

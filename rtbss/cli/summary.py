@@ -25,7 +25,7 @@ def show(engine: Engine, settings: "Settings", status: Status, elapsed: float, c
     outputs = count(engine.sources, "output" if status.finds_people else "talker")
     log.info(
         f"separated {clock(status.seconds)} of {source.name} "
-        f"({engine.channels} channels, {rate / 1000:g} kHz) "
+        f"({count(engine.channels, 'channel')}, {rate / 1000:g} kHz) "
         f"into {outputs} with {settings.separator.method}: {pace}"
     )
     if status.finds_people:

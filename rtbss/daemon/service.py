@@ -143,11 +143,11 @@ class Daemon:
                 raise
             log.error("%s (going back to the settings before the reload)", failure)
             self._pipeline.settings = self._proven
-        if self._pipeline.engine:
+        if engine := self._pipeline.engine:
             if self._proven is None:
-                favour_audio()
+                favour_audio(engine.input.realtime)
             self._proven = self._pipeline.settings
-            self._hosting.follow(self._pipeline.engine, self._pipeline.settings)
+            self._hosting.follow(engine, self._pipeline.settings)
 
     def _has_ended(self, engine: Engine) -> bool:
         with failing_as(Exit.INPUT):

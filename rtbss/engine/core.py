@@ -1,4 +1,4 @@
-"""The processing loop: read a block, separate it, offer it to every output."""
+"""The processing thread: its start, its loop, its end, and changes to it meanwhile. See flow.py next."""
 
 import math
 import sys
@@ -15,13 +15,11 @@ from rtbss.algebra import copies
 from rtbss.audio import priority
 from rtbss.audio.base import READ_WAIT_S, Input, Output
 from rtbss.engine.calls import Calls, Result
-from rtbss.engine.gate import Gate
-from rtbss.engine.levels import Load, Meter
-from rtbss.engine.paired import Pair, Paired, check_fit
-from rtbss.engine.people import People
+from rtbss.engine.flow import Flow
+from rtbss.engine.paired import check_fit
 from rtbss.engine.ports import FINISH_S, Port, finish
 from rtbss.engine.routes import Route, check_routes
-from rtbss.engine.status import MicrophoneStatus, State, Status
+from rtbss.engine.status import State, Status
 from rtbss.errors import RtbssError
 from rtbss.separators.base import Separator
 
@@ -43,13 +41,8 @@ class Engine:
         self.heartbeat = time.monotonic()
         """When the processing thread last went round. It beats without a device too."""
         check_fit(separator, input)
-        self._use(separator)
-        self.people = People(separator)
-        self._ports: tuple[Port, ...] = ()
-        self._gate = Gate(self.samplerate)
-        self._microphone_meter = Meter(self.channels + input.references, self.samplerate)
-        self._frames, self._emitted, self._load = 0, 0, Load()
-        self._clipped = 0  # under earlier separators
+        self._flow = Flow(input, separator)
+        self.people = self._flow.people
         self._state = State.STARTING
         self._has_priority: bool | None = None
         self._deadline = math.inf
@@ -60,7 +53,7 @@ class Engine:
     @property
     def separator(self) -> Separator:
         """Read its attributes freely; call its methods only through `call`."""
-        return self._paired.separator
+        return self._flow.separator
 
     @property
     def sources(self) -> int:
@@ -68,7 +61,7 @@ class Engine:
 
     @property
     def outputs(self) -> tuple[Output, ...]:
-        return tuple(port.output for port in self._ports)
+        return tuple(port.output for port in self._flow.ports)
 
     @property
     def state(self) -> State:
@@ -79,10 +72,10 @@ class Engine:
         try:
             with self._calls.lock:
                 # Loudspeakers are ready before audio comes, and no file is touched until all devices work.
-                for port in (port for port in self._ports if not port.output.paths):
+                for port in (port for port in self._flow.ports if not port.output.paths):
                     port.open()
                 self.input.start()
-                while unopened := [port for port in self._ports if not port.is_open]:
+                while unopened := [port for port in self._flow.ports if not port.is_open]:
                     unopened[0].open()
                 self._state, self._calls.thread = State.RUNNING, self._thread
                 self._thread.start()
@@ -136,7 +129,7 @@ class Engine:
         `same_people` says that the new separator was restored from the old one.
         """
         gone, old = list(remove), self.separator
-        removed = [port for port in self._ports if port.output in gone]
+        removed = [port for port in self._flow.ports if port.output in gone]
         sources = (separator or old).sources
         added = [Port(route, sources, self.samplerate) for route in add]
 
@@ -144,14 +137,14 @@ class Engine:
             if self._state in (State.STOPPING, State.STOPPED) and (added or separator):
                 raise RtbssError("the engine has stopped")
             if separator:
-                self._begin(separator, None if same_people else "the separator was replaced")
+                self._flow.begin(separator, None if same_people else "the separator was replaced")
             for port in added:
-                port.origin_s = self._emitted / self.samplerate
-            self._ports = (*(port for port in self._ports if port not in removed), *added)
+                port.origin_s = self._flow.emitted_s
+            self._flow.ports = (*(port for port in self._flow.ports if port not in removed), *added)
 
         try:
             check_fit(separator or old, self.input)
-            kept = [port.route for port in self._ports if port not in removed]
+            kept = [port.route for port in self._flow.ports if port not in removed]
             check_routes([port.route for port in added], kept, self.input, sources)
             with self._calls.lock:  # `start` holds it, and opens whatever came before
                 if not (is_running := self._calls.thread):
@@ -172,7 +165,7 @@ class Engine:
 
     def reset(self) -> None:
         """Forget what was learned, and learn again even if frozen."""
-        self.call(lambda: self._begin(self.separator, "the separator was reset")).result()
+        self.call(lambda: self._flow.begin(self.separator, "the separator was reset")).result()
 
     def freeze(self, frozen: bool = True) -> None:
         """Stop or resume learning."""
@@ -183,48 +176,7 @@ class Engine:
         return f"the channels {copies.ADVICE}" if self.separator.copies else self.separator.advice()
 
     def status(self) -> Status:
-        separator, ports, source, tags = self.separator, self._ports, self.input, self.people.tags
-        latency = separator.latency / self.samplerate
-        playback = max((port.output.delay or 0 for port in ports), default=0)
-        source_db = self._source_meter.decibels
-        places = [
-            tuple(1000 * metres for metres in place or ()) or None for place in separator.positions or ()
-        ]
-        return Status(
-            state=self.state,
-            input=source.name,
-            samplerate=self.samplerate,
-            frames=self._frames,
-            microphones=tuple(
-                MicrophoneStatus(
-                    source.chosen[index],
-                    level,
-                    separator.faults.get(index),
-                    places[index] if places else None,
-                )
-                for index, level in enumerate(self._microphone_meter.decibels[: self.channels])
-            ),
-            references=separator.references,
-            reference_away=source.reference_away,
-            echo_removed_db=separator.echo_removed_db,
-            sources=len(source_db),
-            source_db=source_db,
-            finds_people=separator.finds_talkers,
-            talkers=self.people.status(source_db),
-            everyone_muted=tags.everyone_muted,
-            silenced=tags.silenced,
-            generation=tags.generation,
-            frozen=separator.frozen,
-            load=self._load.share,
-            real_time_priority=self._has_priority,
-            latency_ms=1000 * latency,
-            delay_ms=1000 * (source.delay + latency + playback),
-            lost_frames=source.lost,
-            clipped_samples=self._clipped + separator.clipped,
-            late_updates=separator.late_updates,
-            learner_restarts=separator.learner_restarts,
-            outputs=tuple(port.status() for port in ports),
-        )
+        return self._flow.status(self.state, self._has_priority)
 
     def __enter__(self) -> Self:
         return self
@@ -238,23 +190,23 @@ class Engine:
             with asking if self.input.realtime else nullcontext() as self._has_priority:
                 self._loop()
             self._state = State.STOPPING
-            self._emit(self._paired.flush(), keep=True)
+            self._flow.flush()
         except Exception as error:
             self.error = error
         finally:
             self._close()
 
     def _loop(self) -> None:
-        while self._deadline == math.inf and self._frames < self._limit:
+        while self._deadline == math.inf and self._flow.frames < self._limit:
             self.heartbeat = time.monotonic()
             self._calls.serve()
-            if full := self.input.can_wait and next((port for port in self._ports if port.full), None):
+            if full := self.input.can_wait and next((port for port in self._flow.ports if port.full), None):
                 full.has_room.wait(READ_WAIT_S)
                 full.has_room.clear()
             elif (block := self._read()) is None:
                 break
             elif len(block):
-                self._process(block[: self._limit - self._frames])
+                self._flow.process(block[: self._limit - self._flow.frames])
 
     def _read(self) -> np.ndarray | None:
         try:
@@ -262,45 +214,6 @@ class Engine:
         except RtbssError as error:  # the outputs still get all that came
             self.error = error
             return None
-
-    def _process(self, block: np.ndarray) -> None:
-        began = time.perf_counter()
-        self._microphone_meter.update(block)
-        # What is played must come back in time, and a muted person must not change output unseen.
-        step = self._paired.step if self._paired.loopbacks or self.people.tags.any_muted else len(block)
-        for start in range(0, len(block), step):
-            self._emit(self._paired.process(block[start : start + step]))
-        self._frames += len(block)
-        self._load.update(time.perf_counter() - began, len(block) / self.samplerate)
-
-    def _emit(self, pair: Pair, keep: bool = False) -> None:
-        self._emitted += len(pair[0])
-        turns, hurry = self.people.observe(self._emitted / self.samplerate), self.input.can_wait
-        talkers, microphones = self._gate.apply(pair, self.people.talkers, self.people.tags, self.separator)
-        if len(talkers):
-            self._source_meter.update(talkers)
-            for port in self._ports:
-                port.offer(talkers, microphones, hurry=hurry, keep=keep or hurry)
-        if self._paired.loopbacks:
-            playing = {k for port in self._ports if port.output.delay is not None for k in port.talkers}
-            self._paired.play(talkers, sorted(playing & set(range(self.sources))))
-        for turn in turns:
-            for port in self._ports:
-                port.tell(turn)
-
-    def _use(self, separator: Separator) -> None:
-        separator.channel_numbers = self.input.chosen
-        self._source_meter = Meter(separator.sources, self.samplerate)
-        self._paired = Paired(separator, self.channels + self.input.references)
-
-    def _begin(self, separator: Separator, forgetting: str | None) -> None:
-        """Let the separator in use finish its audio, and go on with a fresh one."""
-        self._emit(self._paired.flush(), keep=True)
-        self._clipped += self.separator.clipped
-        if separator is self.separator:
-            separator.reset()
-        self._use(separator)
-        self.people.begin(separator, self._emitted / self.samplerate, forgetting)
 
     def _close(self) -> None:
         self._state = State.STOPPING
@@ -310,7 +223,7 @@ class Engine:
             self.input.close()
             self.people.end()
             self._calls.release()
-            finish(self._ports, lambda: self._deadline)
+            finish(self._flow.ports, lambda: self._deadline)
             self.separator.close()
         finally:
             self._state = State.STOPPED

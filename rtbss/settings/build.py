@@ -72,8 +72,7 @@ def separator_recipe(settings: Settings, source: Input) -> tuple[type[Separator]
         method.Options.parse(wanted.options),
         {
             "sources": method.count_sources(source.channels, wanted.sources, references),
-            "realtime": source.realtime
-            or bool(plays),  # a clock is running, so audio must not wait for the learner
+            "realtime": source.realtime or bool(plays),  # by a clock, audio must not wait for the learner
             "references": references,
             "positions": places and [place and tuple(mm / 1000 for mm in place) for place in places],
             "channel_numbers": source.chosen,

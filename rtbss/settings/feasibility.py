@@ -163,9 +163,8 @@ class _Review:
         for path in paths:
             self.claim(("input", "file"), path)
         with self._at(("input", "file")):
-            if not any(
-                path.is_fifo() or path.is_char_device() for path in paths
-            ):  # a look would eat their audio
+            # A look would eat a pipe's audio.
+            if not any(path.is_fifo() or path.is_char_device() for path in paths):
                 with FileInput(paths) as recording:
                     limits.check_samplerate(recording.samplerate)
                     return recording.channels

@@ -47,12 +47,10 @@ def split_channels(
     wanted: InputSettings, name: str, available: int, array: arrays.KnownArray | None
 ) -> tuple[list[int], list[int]]:
     """The microphones and the references. An array whose channels are all there gives the defaults."""
-    channels, references = wanted.channels, wanted.reference_channels
+    named = wanted.channels, wanted.reference_channels
     if array and available == array.channel_count:
-        channels = channels or tuple(each for each in array.raw if each not in (references or ()))
-        if references is None:
-            references = tuple(each for each in array.loopback if each not in channels)
-    return choose_microphones(name, available, channels, references)
+        return choose_microphones(name, available, *array.fill_in(*named))
+    return choose_microphones(name, available, *named)
 
 
 def positions_mm(settings: Settings, source: Input) -> Places | None:

@@ -51,6 +51,9 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         status, feed = self._remote.status(), self._remote.feed
+        if status.get("finds_people"):  # a line for everyone would tell when, and how many, people speak
+            by_id = not status["everyone_muted"]
+            status["talkers"] = [talker for talker in status["talkers"] if talker["muted"] and by_id]
         states = Gauge("rtbss_state", "1 for the present state.", labels=["state"])
         for state in State:
             states.add_metric([state], int(state == status["state"]))

@@ -67,6 +67,7 @@ def _listen(requests: queue.SimpleQueue[dict[str, Any] | None]) -> None:
 
 def main() -> None:
     priority.die_if_spinning()
+    priority.favour_threads()
     requests: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests,), daemon=True).start()
     answers = os.fdopen(os.dup(1), "w", buffering=1)

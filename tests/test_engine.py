@@ -178,7 +178,8 @@ def test_a_duration_is_exact():
 
 def test_an_output_that_is_added_during_the_start_is_opened_and_fed():
     audio, late, added = noise(500), Collector(), threading.Event()
-    engine = engine_on([lambda: added.wait(30), audio])
+    idling = itertools.takewhile(lambda _: not added.is_set(), idle())
+    engine = engine_on(itertools.chain(idling, [audio]))
     adder = threading.Thread(target=lambda: (engine.add(late), added.set()))
     engine.input.start = lambda: (adder.start(), time.sleep(0.05))
     engine.run()

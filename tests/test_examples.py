@@ -20,15 +20,11 @@ ROOT = Path(__file__).parent.parent
 EXAMPLES, MANUAL = ROOT / "examples", (ROOT / "docs/python.md").read_text()
 
 
-def test_the_manual_shows_the_plug_in_that_is_tested():
-    assert (EXAMPLES / "plugin/blockwise.py").read_text() in MANUAL
-
-
-def test_the_manuals_other_code_runs(tmp_path, monkeypatch):
+def test_the_manuals_code_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     demo_scene(seconds=4).save(tmp_path)
     names = {}
-    for code in re.findall(r"```python\n(.*?)```", MANUAL.split("## In your own")[0], re.DOTALL):
+    for code in re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL):
         exec(code, names)
     assert soundfile.info("talkers.wav").channels == 2
 

@@ -29,9 +29,8 @@ def table(*rows):
 
 
 def panels(count):
-    return plt.subplots(1, count, figsize=(min(11, 4.5 * count), 3.1), layout="constrained", squeeze=False)[
-        1
-    ][0]
+    size = min(11, 4.5 * count), 3.1
+    return plt.subplots(1, count, figsize=size, layout="constrained", squeeze=False)[1][0]
 
 
 def draw_system(axes, steps, systems, title, unit):
@@ -168,7 +167,7 @@ def main():
         plt.savefig(args.page.parent / "papers" / f"{name}.png", dpi=100)
         print(f"{name}: target {'met' if met else 'MISSED'}\n{text}\n", flush=True)
         missed |= not met
-        body = f"<!-- {name} -->\n![Plot of the table below](papers/{name}.png)\n\n{text}\n<!-- end -->"
+        body = f"<!-- {name} -->\n![Plot](papers/{name}.png)\n\n{text}\n<!-- end -->"
         page = re.sub(f"<!-- {name} -->.*?<!-- end -->", body, page, flags=re.DOTALL)
     args.page.write_text(page, encoding="utf-8")
     return int(missed)

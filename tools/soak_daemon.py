@@ -2,6 +2,9 @@
 
 python tools/soak_daemon.py faults --minutes 30    in real time, on a virtual sound card
 python tools/soak_daemon.py endurance --hours 24   audio at full speed
+
+`faults` has reloads, unplugs, stuck clients and a full disk, for which it needs user namespaces.
+`endurance` watches memory and separation.
 """
 
 import argparse

@@ -3,7 +3,16 @@
     python tools/soak_live.py                      every part, one after another
     python tools/soak_live.py fast slow --together  these two, side by side on their own servers
 
+    delay, pipewire  the delay with defaults, against a plain pass-through, on PulseAudio and on PipeWire
+    busy, crowded    lost input and dropouts beside a busy Python thread, and with the other cores full too
+    fast, slow       delay and dropouts with clocks 500 ppm apart
+    equal            a live recording against a replay of its capture
+    unplugs          the time to notice and to recover
+    buffers          dropouts at smaller and smaller --buffer-ms
+    start            the time to --help and to the first audio
+
 Delays and gaps are measured from outside, by listening to the virtual microphone and loudspeaker.
+It needs an idle machine.
 """
 
 import argparse

@@ -210,7 +210,7 @@ def test_blocks_that_do_not_fit_are_refused():
 
 @seeds
 def test_responses_are_plain_convolution(seed):
-    random, hop = np.random.default_rng(seed), 48
+    random, hop = np.random.default_rng(seed), 80
     responses = Responses(3, 2, hop)
     responses.taps[:] = random.standard_normal(responses.taps.shape)
     for reference in range(2):
@@ -236,7 +236,8 @@ def test_a_separator_cancels_in_spite_of_a_dc_offset(seed, offsets):
 
 
 @seeds
-def test_the_gains_are_the_textbook_kalman_filters(seed):
+def test_the_gains_are_the_textbook_kalman_filters(seed, monkeypatch):
+    monkeypatch.setattr(kalman, "_TELLING", 0.0)  # no frame is passed over
     random, bins = np.random.default_rng(seed), 21
     fast = kalman.Kalman(2, PARTITIONS, bins)
     for reference in range(2):

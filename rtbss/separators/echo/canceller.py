@@ -1,6 +1,5 @@
 """The echo canceller's audio path, and the decisions of where to look for the echo."""
 
-import copy
 import math
 
 import numpy as np
@@ -108,7 +107,7 @@ class Canceller:
             self._upset = self._upset or 1
         self._calm += 1
         if self._calm % _CALM_HOPS == 0 and self._guard.proven:
-            self._copy = copy.deepcopy(model)
+            self._copy = model.copy(into=self._copy)
         if self._upset:
             self._upset = (self._upset + 1) % _JUDGED_HOPS
             if not self._upset:
@@ -128,7 +127,7 @@ class Canceller:
         by, left = jump(self._copy, heard, past.references[:, : past.now], self._longest)
         if not left < _BETTER * min(self._left.sum(), heard @ heard):
             return False
-        model = copy.deepcopy(self._copy)
+        model = self._copy.copy()
         model.postpone(by)
         self._adopt(model, {}, learned=0)
         self._rested = True
@@ -137,7 +136,7 @@ class Canceller:
     def _search(self) -> None:
         """Look for the delays, seldom while all is well."""
         model = self._model
-        if model and model.complete and self._calm // _CALM_HOPS % 8 and self._guard.proven:
+        if model and model.complete and self._calm // _CALM_HOPS % 8 and self._guard.helps:
             self._rested = True
             return
         if self._rested:

@@ -19,7 +19,7 @@ def jump(model: Model, heard: np.ndarray, references: np.ndarray, longest: int) 
     count = longest + len(heard)
     span = count + taps.shape[1] + int(max(model.delays.values()) - soonest)
     size = fft.next_fast_len(span + taps.shape[1] // 16, real=True)
-    turns = np.exp(np.outer(soonest - lags, 2j * np.pi * fft.rfftfreq(size))).astype(np.complex64)
+    turns = _advanced(soonest - lags, size)
     spectrum = (fft.rfft(references[:, -span:], size) * fft.rfft(taps, size) * turns).sum(0)
     echo = fft.irfft(spectrum, size)[span - count : span]
     cross = spectrum * fft.rfft(heard, size).conj()
@@ -27,10 +27,17 @@ def jump(model: Model, heard: np.ndarray, references: np.ndarray, longest: int) 
     energies = energies[len(heard) :] - energies[: -len(heard)]
     best = np.argmax(2 * fft.irfft(cross, size)[span - count :][: longest + 1] - energies)
     places = span - count + best + np.arange(-_FINER // 2, _FINER // 2 + 1) / _FINER
-    turn = np.exp(2j * np.pi * places[0] * fft.rfftfreq(size)) * cross
-    fine, fits = np.exp(2j * np.pi / _FINER * fft.rfftfreq(size)), []
+    turn, fine = _advanced(np.array([places[0], 1 / _FINER]), size)
+    turn, fits = turn * cross, []
     for _ in places:
         fits.append(2 * turn.real.sum() / size)
         turn *= fine
     delay = span - len(heard) - places[np.argmax(fits)]
     return delay - soonest, float(heard @ heard) + energies[best] - 2 * max(fits)
+
+
+def _advanced(samples: np.ndarray, size: int) -> np.ndarray:
+    """For each number of samples, the spectrum that brings a signal forward by so many."""
+    cycles = np.outer(samples, fft.rfftfreq(size))
+    angles = (2 * np.pi * (cycles - cycles.round())).astype(np.float32)  # ten times as quick as np.exp
+    return np.cos(angles) + 1j * np.sin(angles)

@@ -16,15 +16,15 @@ from rtbss.separators.echo.frames import TINY, hops, sine_window, slide, transfo
 
 REACH = 16
 """Samples that interpolation reads on either side. A shorter lag stays a whole number."""
-EVERY = 2
-"""Frames overlap by half, so every other one is enough to learn from."""
+EVERY = 3
+"""One frame in so many is enough to learn so few numbers from."""
 _PHASES, _RUN = 1024, 64  # fractions of a sample, and samples that share one
 _KNEES = np.array([0, 0.1, 0.3, 0.5], np.float32)  # shares of the peak, from which the cone's curve may bend
 _CURVES = len(_KNEES)
 _VOLUME, _SHIFT, _DRIFT, _BENDS = range(4)  # the state; time is in hops / 256, which is samples at 16 kHz
 _MOST_DRIFT = 600e-6  # under a sample in a hop, at any rate
 _DOUBTS, _BEND_DOUBT = [1e-4, 1e-2, 6e-4], 0.1  # variances at the start
-_WANDERS, _BEND_WANDER = [1e-6, 1e-4, 1e-7], 1e-7  # and their growth in each hop
+_WANDERS, _BEND_WANDER = [3e-6, 1e-4, 3e-7], 1e-7  # and their growth in each hop
 _TRUST = np.float32(0.12)
 _PEAK_KEEP = 1 - 1 / hops(300)
 
@@ -43,6 +43,7 @@ class Loudspeakers:
         self._peaks = np.full(references, 1e-6, np.float32)
         self._bends = np.zeros((references, _CURVES), np.float32)
         self._covariance = np.diag(_DOUBTS + [_BEND_DOUBT] * self._bends.size)
+        self._slopes = np.zeros((len(self._covariance), hop + 1), np.complex64)
         self._wander = EVERY * np.array(_WANDERS + [_BEND_WANDER] * self._bends.size)
 
     def playable(self, known: int) -> int:
@@ -58,7 +59,8 @@ class Loudspeakers:
         self, error: np.ndarray, echo: np.ndarray, variance: np.ndarray, direct: np.ndarray, leads: np.ndarray
     ) -> float:
         """From one microphone's spectra and first partitions. Returns the change of volume, a factor."""
-        slopes = _slopes(echo, direct, leads, self._undistorted, self._peaks, self._window)
+        slopes = self._slopes
+        _find_slopes(echo, direct, leads, self._undistorted, self._peaks, self._window, slopes)
         volume, shift, drift = _fit(
             slopes, error, variance, self.lags, self._wander, self._covariance, self._bends
         )
@@ -163,14 +165,15 @@ def _advance(
 
 
 @brief_kernel
-def _slopes(
+def _find_slopes(
     echo: np.ndarray,
     direct: np.ndarray,
     leads: np.ndarray,
     undistorted: np.ndarray,
     peaks: np.ndarray,
     window: np.ndarray,
-) -> np.ndarray:
+    slopes: np.ndarray,
+) -> None:
     """How the echo's spectrum moves with each number. For the bends, the direct sound has to do."""
     hop = len(window) // 2
     frames = np.empty((len(leads) * _CURVES, 2 * hop), np.float32)
@@ -180,7 +183,6 @@ def _slopes(
             frame = frames[r * _CURVES + which]  # rotated, as the response holds the lead already
             _bend(which, undistorted[r, hop:], peaks[r], window[lead:], frame)
             _bend(which, undistorted[r, hop - lead :], peaks[r], window[:lead], frame[2 * hop - lead :])
-    slopes = np.zeros((_BENDS + len(frames), hop + 1), np.complex64)
     transform(frames, slopes[_BENDS:])
     for k in range(hop + 1):
         slopes[_VOLUME, k] = echo[k]
@@ -189,7 +191,6 @@ def _slopes(
         slope, response = slopes[_BENDS + i], direct[i // _CURVES, 0]
         for k in range(hop + 1):
             slope[k] *= response[k]
-    return slopes
 
 
 @step

@@ -11,7 +11,7 @@ from rtbss.separators.echo.responses import PARTITIONS, Responses
 REPLAYED = hops(0.4)
 """Finding a delay takes a while; so many hops of that while are learned from afterwards."""
 # Changing the taps is the dearest part, so corrections wait until they come to this share of an error.
-_WORTH_DOING, _LONGEST_WAIT = 0.25, 8
+_WORTH_DOING, _LONGEST_WAIT = 0.5, 16
 
 
 class Model:
@@ -22,6 +22,7 @@ class Model:
         self.responses = Responses(channels, references, hop)
         self.kalman = Kalman(references, PARTITIONS, hop + 1)
         self._hop, self._count, self._predicted = hop, 0, 0
+        self._sizes = channels, references, hop, longest
         self._owed, self._volume = 0.0, 1.0
         self.complete = False
         """Whether every reference has been found."""
@@ -32,6 +33,12 @@ class Model:
     def delays(self) -> dict[int, float]:
         """In samples, for the references that have been found."""
         return {r: float(self.loudspeakers.lags[r] + self._leads[r]) for r in self._found}
+
+    def copy(self, into: "Model | None" = None) -> "Model":
+        """Fresh memory costs far more than filling it, so an earlier copy's can be used again."""
+        into = into or Model(*self._sizes)
+        _overwrite(into, self)
+        return into
 
     def aim(self, reference: int, delay: float) -> None:
         """Put the start of a reference's responses just ahead of `delay`. They predict what they did."""
@@ -84,3 +91,13 @@ class Model:
             end = past.now - left * self._hop
             self.predict(past.references, end - self._hop, self._hop)
             self.finish_hop(past.microphones, end, learn=left < learned)
+
+
+def _overwrite(target: object, source: object) -> None:
+    for name, value in vars(source).items():
+        if isinstance(value, np.ndarray):  # as bytes: NumPy would copy lanes field by field
+            getattr(target, name).view(np.uint8)[:] = value.view(np.uint8)
+        elif isinstance(value, Loudspeakers | Responses | Kalman):
+            _overwrite(getattr(target, name), value)
+        else:
+            setattr(target, name, value)

@@ -6,10 +6,12 @@ The first hop of taps applies directly, and the others through spectra, by overl
 import numpy as np
 from scipy import fft
 
+from rtbss.algebra.lanes import WIDTH, lanes, real
 from rtbss.jit import brief_kernel, step
 from rtbss.separators.echo.frames import sine_window, slide, transform, transform_back
 
 PARTITIONS = 16  # hops: 256 ms
+_RUN = 4 * WIDTH  # samples whose sums stay in registers; a hop has at least as many
 
 
 class Responses:
@@ -23,6 +25,7 @@ class Responses:
         self._past = np.zeros((references, PARTITIONS, hop + 1), np.complex64)
         self._framed = np.zeros_like(self._past)
         self._window, self._newest = sine_window(hop), 0
+        self._compared = np.zeros((2 * (references + channels), hop + 1), np.complex64)
         self._changed = False
         self._taper = sine_window(hop, 2)
         self._padded = np.zeros((PARTITIONS, 2 * hop), np.float32)
@@ -37,7 +40,8 @@ class Responses:
         """Windowed spectra of the finished frame: the references `leads` ago, the errors, and the echoes."""
         self._newest = (self._newest + 1) % PARTITIONS
         state = self.echo, self._window, self._noted, self._past, self._newest, self._framed
-        spectra, channels = _compare(played, leads, microphones, now, *state), len(microphones)
+        spectra, channels = self._compared, len(microphones)
+        _compare(played, leads, microphones, now, *state, spectra)
         return spectra[-len(played) :], spectra[:channels], spectra[channels : 2 * channels]
 
     def note(self, gains: np.ndarray, errors: np.ndarray) -> None:
@@ -66,13 +70,23 @@ class Responses:
 @brief_kernel
 def _apply(played: np.ndarray, start: int, stop: int, heads: np.ndarray, echo: np.ndarray) -> None:
     channels, references, hop = heads.shape
-    for m in range(channels):
-        for r in range(references):
-            for t in range(start, stop):
-                value = np.float32(0)
+    sums = np.empty(_RUN, np.float32)
+    for run in range(start, stop, _RUN):
+        first = min(run, hop - _RUN)  # a sample is summed alike, wherever it falls in a run
+        for m in range(channels):
+            a = b = c = d = real(0)
+            for r in range(references):
                 for i in range(hop):
-                    value += heads[m, r, i] * played[r, np.uintp(hop + t + 1 + i)]  # unsigned, to vectorise
-                echo[m, hop + t] += value
+                    tap, samples = heads[m, r, i], lanes(played[r, hop + first + 1 + i :])
+                    a, b, c, d = (
+                        a + tap * samples[0],
+                        b + tap * samples[1],
+                        c + tap * samples[2],
+                        d + tap * samples[3],
+                    )
+            lanes(sums)[0], lanes(sums)[1], lanes(sums)[2], lanes(sums)[3] = a, b, c, d
+            for t in range(run, min(run + _RUN, stop)):
+                echo[m, np.uintp(hop + t)] += sums[np.uintp(t - first)]
 
 
 @brief_kernel
@@ -87,9 +101,10 @@ def _compare(
     past: np.ndarray,
     newest: int,
     framed: np.ndarray,
-) -> np.ndarray:
+    spectra: np.ndarray,
+) -> None:
     references, channels, size = len(played), len(microphones), len(window)
-    frames = np.empty((2 * (references + channels), size), np.float32)
+    frames = np.empty((len(spectra), size), np.float32)
     for r in range(references):
         late, latest = played[r, size // 2 - leads[r] :], played[r, size // 2 :]
         for i in range(size):
@@ -105,7 +120,6 @@ def _compare(
             frames[m, i] = live * window[i] * (heard[i] - echo[m, i])
         for i in range(size):
             frames[channels + m, i] = live * window[i] * echo[m, i]
-    spectra = np.empty((len(frames), size // 2 + 1), np.complex64)
     transform(frames, spectra)
     for r in range(references):
         for k in range(spectra.shape[1]):
@@ -117,7 +131,6 @@ def _compare(
                 place = (newest - age) % PARTITIONS
                 for k in range(spectra.shape[1]):
                     spectra[m, k] -= noted[m, r, age, k] * framed[r, place, k]
-    return spectra
 
 
 @brief_kernel

@@ -18,8 +18,9 @@ from rtbss.web import Server, token
 from rtbss.web.server import MAX_STRANGERS
 
 PRIVATE = [
-    *((path, None) for path in ("/api/status", "/api/live", "/audio/0.wav", "/audio/mixture.pcm", "/other")),
-    *((f"/api/{action}", "") for action in ("mute", "freeze", "reset", "method", "name", "reload")),
+    *((f"/api/{path}", None) for path in ("status", "live", "events")),
+    *((path, None) for path in ("/audio/0.wav", "/audio/mixture.pcm", "/other")),
+    *((f"/api/{action}", "") for action in ("mute", "freeze", "reset", "method", "name", "reload", "replay")),
 ]
 HEADER_TEXT = st.text(
     st.characters(min_codepoint=33, max_codepoint=255, exclude_characters="\x7f"), max_size=40

@@ -45,7 +45,7 @@ def check(
 def separate(
     mix: ArrayLike,
     samplerate: int,
-    method: Method = "room",
+    method: Method = registry.DEFAULT,
     sources: Sources = None,
     *,
     references: int = 0,
@@ -88,7 +88,7 @@ def separate_stream(
     read: Read,
     channels: int,
     samplerate: int,
-    method: Method = "room",
+    method: Method = registry.DEFAULT,
     sources: Sources = None,
     *,
     references: int = 0,

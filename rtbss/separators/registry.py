@@ -10,6 +10,7 @@ from rtbss.separators.directions import Positions
 
 Method = str | type[Separator]
 """A name, or a plug-in's class."""
+DEFAULT = "room"
 
 
 @cache
@@ -39,7 +40,7 @@ def find(method: Method) -> type[Separator]:
 
 
 def create(
-    method: Method = "room",
+    method: Method = DEFAULT,
     *,
     channels: int,
     samplerate: int,

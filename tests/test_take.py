@@ -9,6 +9,9 @@ import soundfile
 from scipy.signal import correlate, fftconvolve, resample
 
 from rtbss import RtbssError
+from rtbss.batch.job import Job, separate_file
+from rtbss.batch.opening import by_voice
+from rtbss.batch.plan import plan
 from rtbss.batch.take import Take
 from rtbss.lab.voices import voices
 
@@ -143,3 +146,25 @@ def test_references_come_last_and_an_unrelated_one_is_no_error(join):
     sound, played = heard(speech()[:, :2], 3), speech()[:, 2]
     assert np.array_equal(join(sound, references=[0])[0], sound[:, [1, 2, 0]])
     assert np.array_equal(join(sound, reference=played, channels=[2])[0], np.c_[sound[:, 2], played])
+
+
+def test_what_one_recorder_hears_alone_goes_to_the_people_who_said_it(tmp_path):
+    second = np.arange(len(speech())) // RATE
+    dry = speech()[:, :2] * np.eye(2)[second // 3 % 2]
+    mix, paths = heard(dry, 2, step=12), [tmp_path / "early.wav", tmp_path / "late.wav"]
+    soundfile.write(paths[0], mix[:, 0], RATE, "FLOAT")
+    soundfile.write(paths[1], mix[6 * RATE :, 1], RATE, "FLOAT")
+    result = separate_file(Job(plan(paths, str(tmp_path / "out.wav"))[0]))
+    tracks = soundfile.read(tmp_path / "out.wav")[0]
+    assert tracks.shape == (len(mix), 2)
+    assert np.allclose(tracks[: 6 * RATE].sum(1), mix[: 6 * RATE, 0], atol=0.02 * mix.std())
+    for start_s in 0, 3:
+        alone, later = (tracks[(at + 1) * RATE : (at + 3) * RATE].var(0) for at in (start_s, start_s + 12))
+        assert alone[later.argmax()] > 3 * alone[later.argmin()]
+        assert any(t.start_s < start_s + 2 < t.end_s and t.output == later.argmax() for t in result.turns)
+
+
+@pytest.mark.parametrize(("rate", "later_s"), [(8000, 0), (44100, 0.1), (16000, 2)])
+def test_an_opening_is_kept_whole_though_nobody_is_heard_later(rate, later_s):
+    sound, silence = speech()[:rate, 0].astype(np.float32), np.zeros((round(later_s * rate), 3), np.float32)
+    assert np.allclose(by_voice(sound, silence, silence[:, 0], rate), sound[:, None] / 3, atol=1e-5)

@@ -56,6 +56,13 @@ def test_only_turns_are_heard_and_at_one_level_and_long_ones_are_cut_in_a_pause(
     assert first.end_s < 23
 
 
+def test_somebody_who_never_had_a_track_is_sought_in_all_of_them(tmp_path):
+    soundfile.write(tmp_path / "tracks.wav", voices(1, seconds=3) * [0, 1], RATE)
+    turns = [NamedTurn(1, 2, 5, None)]
+    found = transcribe(tmp_path / "tracks.wav", turns, lambda *_: [(0, 2, "yes")], lambda share: None)
+    assert found == [(1, 2, "talker5", "yes")]
+
+
 @pytest.mark.parametrize("ending", [".srt", ".vtt"])
 def test_ffmpeg_reads_the_subtitles(tmp_path, ending):
     path = tmp_path / f"out{ending}"

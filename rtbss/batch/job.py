@@ -15,6 +15,7 @@ from rtbss import offline
 from rtbss.audio.base import NamedTurn
 from rtbss.audio.track import SideBySide, check_whole
 from rtbss.audio.writing import FileOutput, check_writable, split_paths
+from rtbss.batch.opening import Opening
 from rtbss.batch.plan import Files
 from rtbss.batch.staging import Staging
 from rtbss.batch.take import Take
@@ -66,9 +67,10 @@ def separate_file(job: Job, progress: Progress = lambda share: None) -> Result:
         take = Take(held, files.inputs, job.channels, job.references, files.reference)
         _check(job, take)
         result.notes = take.align()
+        opening = Opening(take)
 
         def read() -> Iterator[np.ndarray]:
-            for block in take.blocks():
+            for block in opening.hidden():
                 progress(min(1, result.seconds * take.samplerate / (take.frames or np.inf)))
                 yield block
 
@@ -84,7 +86,7 @@ def separate_file(job: Job, progress: Progress = lambda share: None) -> Result:
         )
         result.channels, result.sources = take.channels, stream.sources
         with closing(stream):
-            _write(job, take, stream, staging, result)
+            _write(job, take, opening, stream, staging, result)
         result.written = staging.publish()
     if job.split and (spare := split_paths(files.output, stream.sources + 1)[-1]).exists():
         result.warnings.append(f"{spare} is not from this run, which has only {stream.sources} tracks")
@@ -114,7 +116,9 @@ def _audio(job: Job, path: Path, samplerate: int, sources: int) -> FileOutput:
     return FileOutput(path, samplerate, sources, format=job.format, split=job.split, force=job.force)
 
 
-def _write(job: Job, take: Take, stream: Separation, staging: Staging, result: Result) -> None:
+def _write(
+    job: Job, take: Take, opening: Opening, stream: Separation, staging: Staging, result: Result
+) -> None:
     files, rate, recording = job.files, take.samplerate, job.files.inputs[0]
     _audio(job, files.output, rate, stream.sources)  # now that the count is known
     with ExitStack() as opened:
@@ -127,7 +131,7 @@ def _write(job: Job, take: Take, stream: Separation, staging: Staging, result: R
             rttm = opened.enter_context(RttmOutput(staging.stand_in(files.activity), recording.stem))
         heard = SideBySide([take.blocks()], [take.channels + take.references])
         frames = 0
-        for block in stream:
+        for block in opening.given_back(stream, stream.sources):
             audio.write(block)
             if report:
                 report.write(np.hstack([block, heard.take(len(block))[:, : take.channels]]))
@@ -135,6 +139,7 @@ def _write(job: Job, take: Take, stream: Separation, staging: Staging, result: R
             result.seconds = frames / rate
             _note_turns(stream, result)
         _note_turns(stream, result)
+        result.turns = opening.with_own(result.turns, result.talkers)
         for output in filter(None, (report, rttm)):
             for turn in result.turns:
                 output.note(turn)

@@ -82,6 +82,11 @@ class Take:
         self.frames = max(ends)
         return notes
 
+    def starts(self) -> list[int]:
+        """For each microphone, the frame at which its recorder was switched on."""
+        places = (self._places[track] for track, _ in self._columns[: self.channels])
+        return [round(place.start_s * self.samplerate) for place in places]
+
     def blocks(self) -> Iterator[np.ndarray]:
         """The microphones and then the references, from the start."""
         origins = [(track, column) for track in self.tracks for column in range(track.channels)]

@@ -55,7 +55,7 @@ def _joined(turns: Sequence[NamedTurn]) -> list[NamedTurn]:
     for turn in sorted(turns, key=lambda turn: (turn.talker, turn.start_s)):
         if joined and joined[-1][2:] == turn[2:] and turn.start_s - joined[-1].end_s < _PAUSE_S:
             joined[-1] = joined[-1]._replace(end_s=turn.end_s)
-        elif turn.output is not None:
+        else:
             joined.append(turn)
     return joined
 
@@ -67,7 +67,8 @@ def _pieces(file: soundfile.SoundFile, turn: NamedTurn) -> Iterator[tuple[float,
     end = min(file.frames, round((turn.end_s + _MARGIN_S) * rate))
     while start < end:
         file.seek(start)
-        sound = file.read(min(end - start, LONGEST_S * rate), "float32", always_2d=True)[:, turn.output or 0]
+        tracks = file.read(min(end - start, LONGEST_S * rate), "float32", always_2d=True)
+        sound = tracks.sum(1) if turn.output is None else tracks[:, turn.output]  # they had no track
         if start + len(sound) < end:
             powers = sound[: len(sound) - len(sound) % step].reshape(-1, step).var(axis=1)
             half = len(powers) // 2

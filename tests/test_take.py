@@ -160,8 +160,11 @@ def test_what_one_recorder_hears_alone_goes_to_the_people_who_said_it(tmp_path):
     assert np.allclose(tracks[: 6 * RATE].sum(1), mix[: 6 * RATE, 0], atol=0.02 * mix.std())
     for start_s in 0, 3:
         alone, later = (tracks[(at + 1) * RATE : (at + 3) * RATE].var(0) for at in (start_s, start_s + 12))
-        assert alone[later.argmax()] > 3 * alone[later.argmin()]
-        assert any(t.start_s < start_s + 2 < t.end_s and t.output == later.argmax() for t in result.turns)
+        assert alone[later.argmax()] > 3 * alone[later.argmin()]  # the two voices are much alike
+        own = np.clip(
+            [turn[:2] for turn in result.turns if turn.output == later.argmax()], start_s, start_s + 3
+        )
+        assert np.diff(own).sum() > 2
 
 
 @pytest.mark.parametrize(("rate", "later_s"), [(8000, 0), (44100, 0.1), (16000, 2)])

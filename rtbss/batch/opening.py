@@ -78,6 +78,7 @@ class Opening:
 
 def by_voice(sound: np.ndarray, voices: np.ndarray, heard: np.ndarray, samplerate: int) -> np.ndarray:
     """(frames, sources) that add up to `sound`, from later `voices` and their mixture, as it was `heard`."""
+    from scipy.ndimage import uniform_filter1d
     from scipy.signal import get_window, istft, stft
 
     size = 4 * fft.next_fast_len(round(_FRAME_S * samplerate / 4), real=True)
@@ -93,6 +94,9 @@ def by_voice(sound: np.ndarray, voices: np.ndarray, heard: np.ndarray, samplerat
     powers = np.array(
         [near * (e @ w) ** 2 for near, e, w in zip(nearness, examples, own_weights, strict=True)]
     )
+    # People take turns, so a sound is likelier to be from whoever has most of the second around it.
+    around = uniform_filter1d(powers.sum(1, keepdims=True, dtype=float), round(4 / _FRAME_S)).clip(0) + _TINY
+    powers *= around / around.sum(0)
     shares = (powers + _TINY) / (powers + _TINY).sum(0)
     above = (0, len(spectra) - bins), (0, 0)
     parts = [

@@ -91,6 +91,18 @@ def test_a_muted_person_whom_the_separator_loses_silences_everyone():
     assert not heard.any() and "lost track" in engine.status().silenced
 
 
+def test_a_turn_keeps_what_came_before_and_after_a_mute_and_nothing_between():
+    def muting(muted):
+        return lambda: engine.people.mute([0], muted)
+
+    second, turns = speech((0, 0, 1), seconds=1), []
+    steps = [second, muting(True), second, muting(False), second, muting(True), second, 0 * second, second]
+    engine = Engine(Blocks(steps, 3), Seats(3, RATE))
+    engine.add(Collector(note=turns.append))
+    assert engine.run().talkers[0].speaking_s == pytest.approx(2, abs=0.01)
+    np.testing.assert_allclose([turn[:2] for turn in turns], [(0, 1), (2, 3)], atol=0.005)
+
+
 def test_only_someone_who_has_been_heard_can_be_muted():
     with pytest.raises(RtbssError, match="no talker 3: choose from 0, 1, 2"):
         run(lambda engine: engine.people.mute([3]))
@@ -127,6 +139,9 @@ def test_names_and_mutes_stay_with_people_through_a_reload_and_a_crash(start, tm
         daemon.ask("/api/name", {"talker": 1, "name": "Bea"})
         daemon.ask("/api/mute", {"talkers": [1]})
         daemon.reload(separator={"method": "seats", "options": {"frames": 40}})
+        daemon.reload(separator={"method": "seats", "sources": 3})
+        assert who(daemon) == tagged
+        daemon.reload(separator={"method": "seats"})
         assert who(daemon) == tagged
         daemon.finish(signal.SIGKILL)
     with start(**kept, outputs=[{"file": "out.wav"}, {"capture": "microphones.wav"}]) as daemon:

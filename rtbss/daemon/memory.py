@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 from rtbss.daemon import saved_state
@@ -45,6 +46,8 @@ class Memory:
         setup, learned = _setup(settings, separator), self._learned
         if learned is None and settings.state:
             return saved_state.restore(settings.state.file, setup, separator)
+        if learned and separator.finds_talkers:  # people are the same on any number of outputs
+            setup = replace(setup, sources=learned.setup.sources)
         if not (learned and learned.setup == setup and learned.arrays):
             return None
         try:

@@ -11,6 +11,7 @@ from rtbss.audio.base import NamedTurn
 from rtbss.engine.levels import SILENCE_DB
 from rtbss.engine.status import TalkerStatus
 from rtbss.engine.tags import Tags
+from rtbss.engine.unmuted import Unmuted
 from rtbss.errors import RtbssError
 from rtbss.separators.base import Separator
 from rtbss.separators.talkers import Talker
@@ -45,6 +46,7 @@ class People:
         self._events: deque[Event] = deque(maxlen=_KEPT_EVENTS)
         self._speaking: set[int] = set()
         self._last_outputs: dict[int, int] = {}
+        self._unmuted: dict[int, Unmuted] = {}
         self._lock = threading.RLock()
         self.begin(separator, 0.0)
 
@@ -75,11 +77,8 @@ class People:
             log.warning("%s", tags.silenced)
 
     def status(self, source_db: Sequence[float]) -> tuple[TalkerStatus, ...]:
-        tags, compass, levels = (
-            self.tags,
-            self._separator.compass,
-            dict[int | None, float](enumerate(source_db)),
-        )
+        tags, compass = self.tags, self._separator.compass
+        levels = dict[int | None, float](enumerate(source_db))
         return tuple(
             TalkerStatus(
                 id=talker.id,
@@ -123,14 +122,18 @@ class People:
             self._update(separator.talkers)
 
     def observe(self, time_s: float) -> list[NamedTurn]:
-        """Catch up with the separator. Gives the turns that have ended, but none of a muted person."""
-        turns, self._now_s = [], time_s
+        """Catch up with the separator. Gives the turns that have ended, without what was muted of them."""
+        if self.tags is not self._seen_tags:
+            with self._lock:
+                self._update(self.talkers)
+        turns, tags, self._now_s = [], self.tags, time_s
         for start_s, end_s, talker in self._separator.turns():
-            if not (tags := self.tags).is_muted(talker):
-                self.speaking_s[talker] = self.speaking_s.get(talker, 0) + end_s - start_s
-                who = talker, self._last_outputs.get(talker), tags.names.get(talker), tags.generation
-                turns.append(NamedTurn(self._origin_s + start_s, self._origin_s + end_s, *who))
-        if (talkers := self._separator.talkers) != self.talkers or self.tags is not self._seen_tags:
+            who = talker, self._last_outputs.get(talker), tags.names.get(talker), tags.generation
+            unmuted = self._unmuted.get(talker) or Unmuted(tags.is_muted(talker))
+            for part in unmuted.parts(self._origin_s + start_s, self._origin_s + end_s):
+                self.speaking_s[talker] = self.speaking_s.get(talker, 0) + part[1] - part[0]
+                turns.append(NamedTurn(*part, *who))
+        if (talkers := self._separator.talkers) != self.talkers:
             with self._lock:
                 self._update(talkers)
         return turns
@@ -144,15 +147,17 @@ class People:
         before = {talker.id: talker for talker in self.talkers}
         self.talkers = talkers
         for talker in talkers:
-            earlier = before.pop(talker.id, None)
+            earlier, muted = before.pop(talker.id, None), self.tags.is_muted(talker.id)
+            self._unmuted.setdefault(talker.id, Unmuted(muted)).note(muted, self._now_s)
             if talker.output is not None:
                 self._last_outputs[talker.id] = talker.output
             if not earlier or earlier.output != talker.output:
                 self._tell("moved" if earlier else "appeared", talker)
-            self._tell_speech(talker, talker.speaking and not self.tags.is_muted(talker.id))
+            self._tell_speech(talker, talker.speaking and not muted)
         for talker in before.values():
             self._tell_speech(talker, False)
             self._tell("forgotten", talker)
+            del self._unmuted[talker.id]
             self._last_outputs.pop(talker.id, None)
             self.speaking_s.pop(talker.id, None)
         if before:

@@ -23,12 +23,17 @@ from tempfile import TemporaryDirectory
 from parts import Parts
 from runs import Failed, Table
 from scenes import Folder, Maker
+from targets import Targets
 
 import rtbss
 from rtbss.cli import flags
 from rtbss.lab.scene import MIX
 
-PARTS = {name: part for name, part in vars(Parts).items() if callable(part) and not name.startswith("_")}
+PARTS = {
+    name: part
+    for name, part in (vars(Parts) | vars(Targets)).items()
+    if callable(part) and not name.startswith("_")
+}
 
 
 def parse_arguments():
@@ -42,7 +47,7 @@ def parse_arguments():
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
     parser.add_argument(
         "--scenes", nargs="+", type=Path, default=[], metavar="DIR",
-        help="for peers, excerpts and echo: folders with mix.wav and truth.wav, or folders of those",
+        help="for peers, excerpts, echo and speed: folders with mix.wav and truth.wav, or folders of those",
     )  # fmt: skip
     parser.add_argument("--full", action="store_true", help="cross each part with the others; takes hours")
     parser.add_argument("--set", action="append", metavar="OPTION=VALUE", help="an option of room")
@@ -64,7 +69,7 @@ def main():
         rtbss.create(method, channels=4, samplerate=16000, realtime=True).close()
     with TemporaryDirectory() as scratch:
         table = Table(Path(scratch), flags.options(arguments.set))
-        parts = Parts(table, Maker(Path(scratch)), arguments.scenes, arguments.full)
+        parts = Targets(table, Maker(Path(scratch)), arguments.scenes, arguments.full)
         for name in arguments.parts or PARTS:
             try:
                 PARTS[name](parts)

@@ -33,7 +33,7 @@ class Parts:
         entrants = [("room", "process"), ("room", "python"), ("oobss-256ms", "python"), ("ilrma", "python")]
         entrants += [("oobss-8ms", "python")] * self.full
         means = self._compare(self._rooms(), entrants)
-        print(f"room streams in {means[0][2] / means[2][2]:.2f} of oobss-256ms's CPU time (target 0.2).")
+        print(f"room streams in {means[0][2] / means[2][2]:.2f} of oobss-256ms's CPU time (target 0.125).")
 
     def excerpts(self):
         """rtbss.separate beside ILRMA, on 10 s at a time."""
@@ -103,8 +103,7 @@ class Parts:
         layouts = product(_TALKERS, (32, 128, 512)) if self.full else [(4, 128), (8, 128)]
         for count, block in layouts:
             scene = self._suited("room", count, 48000, seconds=30 if self.full else 12)
-            job = {"method": "room", "sources": scene.sources, "block": block, "options": self.table.options}
-            found, _ = work("paced", mix=scene.path / MIX, **job)
+            found, _ = self._paced(scene, block)
             median, rare, worst = found["shares"]
             print(
                 f"{count:4}{scene.sources:8}{block:6}{median:8.1%}{rare:10.1%}{worst:8.1%}{found['late']:13}"
@@ -126,7 +125,7 @@ class Parts:
         for name, pace in (("replay", []), ("replay --realtime", ["--realtime"])):
             times = [_first_output(["replay", four, *pace, "-o", "-"]) for _ in range(3)]
             show(f"{name} to its first audio, median of 3", np.median(times), 1.5)
-        show("first run of room, with compilation", _wall(replay(four), cold), 40)
+        show("first run of room, with compilation", _wall(replay(four), cold), 25)
         show("then with another number of channels", _wall(replay(seven), cold))
         for method in (method for method in rtbss.methods() * self.full if method != "room"):
             show(f"then the first run of {method}", _wall(replay(four, method), cold))
@@ -136,6 +135,10 @@ class Parts:
         print(flush=True)
         if subprocess.run([sys.executable, Path(__file__).parents[1] / "papers_speed.py"]).returncode:
             raise Failed("papers_speed.py failed")
+
+    def _paced(self, scene, block):
+        job = {"sources": scene.sources, "references": scene.references, "options": self.table.options}
+        return work("paced", mix=scene.path / MIX, block=block, **job)
 
     def _rooms(self):
         given = [scene for scene in self.given if not scene.references]

@@ -53,19 +53,25 @@ def whole(mix, output, method, sources, references, options):
     return {"cpu_s": cpu_s}
 
 
-def paced(mix, method, sources, block, options):
+def paced(mix, sources, references, block, options):
     """Blocks arrive by the clock, as from a sound card. Gives each one's wall time over its period."""
-    audio, rate = soundfile.read(mix, dtype="float32")
-    layout = {"channels": audio.shape[1], "samplerate": rate, "sources": sources}
-    with rtbss.create(method, **layout, realtime=True, **options) as separator:
-        began, took = time.perf_counter(), []
-        for at in range(0, len(audio) - block, block):
-            time.sleep(max(0, began + at / rate - time.perf_counter()))
-            start = time.perf_counter()
-            separator.process(audio[at : at + block])
-            took.append(time.perf_counter() - start)
+    about = soundfile.info(mix)
+    rate, took = about.samplerate, []
+    layout = {"channels": about.channels - references, "sources": sources, "references": references}
+    with rtbss.create("room", samplerate=rate, **layout, realtime=True, **options) as separator:
+        began, cpu_s = time.perf_counter(), time.process_time()
+        for audio in soundfile.blocks(mix, _READ_FRAMES, dtype="float32"):
+            for at in range(0, len(audio), block):
+                time.sleep(max(0, began + len(took) * block / rate - time.perf_counter()))
+                start = time.perf_counter()
+                separator.process(audio[at : at + block])
+                took.append(time.perf_counter() - start)
         shares = np.quantile(took, [0.5, 0.999, 1]) * rate / block
-        return {"shares": shares.tolist(), "late": separator.late_updates}
+        return {
+            "shares": shares.tolist(),
+            "late": separator.late_updates,
+            "cpu_s": time.process_time() - cpu_s,
+        }
 
 
 if __name__ == "__main__":

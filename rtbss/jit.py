@@ -1,8 +1,10 @@
 """How kernels are compiled."""
 
+import gc
 import hashlib
 import logging
 import re
+import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -20,6 +22,8 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 _COMMON = {"cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _ROOT = Path(__file__).parent.parent
 _IMPORT = re.compile(r"^\s*from (rtbss[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+_PROGRESS_S = 4
+_kernels: list[Any] = []
 
 
 def kernel(function: Function) -> Function:
@@ -41,6 +45,7 @@ def _compiled(function: Function, nogil: bool) -> Function:
     compiled = numba.njit(nogil=nogil, fastmath=_FAST_MATH, **_COMMON)(function)
     # Numba watches only the kernel's own file, though steps and constants of others are compiled into it.
     compiled._cache._cache_file._source_stamp = _fingerprint(Path(function.__code__.co_filename))
+    _kernels.append(compiled)
     return compiled
 
 
@@ -66,18 +71,32 @@ def _imports(file: Path) -> set[Path]:
     return {each for each in files if each.exists()} - {_ROOT / "rtbss" / "__init__.py"}  # it only re-exports
 
 
-class _Announcer(event.Listener):
-    """Explains the wait, the first time that one of our kernels is not in the cache."""
+class _Watcher(event.Listener):
+    """Explains the wait while our kernels are not in the cache, and shows that it is getting on."""
 
-    announced = False
+    def __init__(self) -> None:
+        self._told_s: float | None = None
+        self._kernel: Any = None
+        self._collecting = False
 
     def on_start(self, compilation: Any) -> None:
-        if not self.announced and compilation.data["dispatcher"].py_func.__module__.startswith("rtbss."):
-            self.announced = True
+        if self._kernel or compilation.data["dispatcher"] not in _kernels:
+            return
+        # The compiler makes so many objects that looking through them for garbage would add a sixth.
+        self._kernel, self._collecting = compilation.data["dispatcher"], gc.isenabled()
+        gc.disable()
+        if self._told_s is None:
+            self._told_s = time.monotonic()
             log.info("compiling kernels for this machine; this happens once, and takes up to half a minute")
+        elif time.monotonic() > self._told_s + _PROGRESS_S:
+            self._told_s, ready = time.monotonic(), sum(bool(each.overloads) for each in _kernels)
+            log.info(f"compiling: {ready} of at most {len(_kernels)} kernels are ready")
 
     def on_end(self, compilation: Any) -> None:
-        pass
+        if compilation.data["dispatcher"] is self._kernel:
+            self._kernel = None
+            if self._collecting:
+                gc.enable()
 
 
-event.register("numba:compile", _Announcer())
+event.register("numba:compile", _Watcher())

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from scipy.signal import fftconvolve, resample
 
-from rtbss.algebra.lanes import unpack
 from rtbss.lab.voices import voices
 from rtbss.separators.echo import Canceller, kalman
 from rtbss.separators.echo.responses import PARTITIONS, Responses
@@ -255,5 +254,5 @@ def test_the_gains_are_the_textbook_kalman_filters(seed, monkeypatch):
         spread = np.einsum("kij,kj->ki", covariance, x.conj())
         gains = spread / (noise + (x * spread).sum(1).real)[:, None]
         covariance -= kalman._TRUST * gains[:, :, None] * spread[:, None].conj()
-        real, imag = unpack(np.moveaxis(fast.gains, -1, 0))[..., :bins]
+        real, imag = fast.gains[..., :bins]
         assert np.allclose(real + 1j * imag, gains.T, atol=2e-3)

@@ -56,11 +56,11 @@ class Kalman:
         self._error = zeros((bands,), COMPLEX)
         self._noise = zeros((bands,), REAL)
         self._news = np.zeros(bands, np.float32)
-        self.gains = zeros((2, size, bands), REAL)
+        self.gains = zeros((2, size, bands * WIDTH))
         """Real and imaginary, for each reference's each frame: times an error, the response's correction."""
         self.step = 0.0
         """The mean share of the error that they correct."""
-        self.variance = zeros((bands,), REAL)
+        self.variance = zeros((bands * WIDTH,))
         """How large the error was expected to be."""
         self.agreement = 0.0
         """How well the latest corrections foretell the next error: about 0, until the echo's path changes."""

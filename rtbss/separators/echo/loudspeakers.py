@@ -61,8 +61,9 @@ class Loudspeakers:
         """From one microphone's spectra and first partitions. Returns the change of volume, a factor."""
         slopes = self._slopes
         _find_slopes(echo, direct, leads, self._undistorted, self._peaks, self._window, slopes)
+        parts = slopes.view(np.float32), error.view(np.float32)
         volume, shift, drift = _fit(
-            slopes, error, variance, self.lags, self._wander, self._covariance, self._bends
+            *parts, variance, self.lags, self._wander, self._covariance, self._bends
         )
         if math.isfinite(shift + drift):  # lags become indices
             self.drift = min(max(self.drift + drift * self._hop / 256, -self._fastest), self._fastest)
@@ -201,16 +202,19 @@ def _bend(which: int, samples: np.ndarray, peak: np.float32, window: np.ndarray,
 
 @brief_kernel
 def _fit(
-    slopes: np.ndarray,
-    error: np.ndarray,
-    variance: np.ndarray,
+    parts: np.ndarray,
+    left: np.ndarray,
+    variances: np.ndarray,
     lags: np.ndarray,
     wander: np.ndarray,
     covariance: np.ndarray,
     bends: np.ndarray,
 ) -> tuple[float, float, float]:
-    """One step of the Kalman filter. Moves the bends, and returns the other numbers' changes."""
-    size, parts, left = len(slopes), slopes.view(np.float32), error.view(np.float32)
+    """One step of the Kalman filter. Moves the bends, and returns the other numbers' changes.
+
+    The slopes' `parts` and the error that is `left` have real and imaginary parts in turn.
+    """
+    size = len(parts)
     for i in range(size):
         covariance[_SHIFT, i] += EVERY * covariance[_DRIFT, i]
     for i in range(size):
@@ -219,10 +223,9 @@ def _fit(
         covariance[i, i] += wander[i]
     if lags.max() < REACH + 1:
         slopes[_SHIFT] = 0
-    variances = variance.view(np.float32)
     information, pull = np.zeros((size, size)), np.zeros(size)
     weights, weighted = np.empty(len(left), np.float32), np.empty(len(left), np.float32)
-    for k in range(len(error)):
+    for k in range(len(left) // 2):
         weights[2 * k] = weights[2 * k + 1] = _TRUST / (variances[k] + TINY)
     for i in range(size):
         for k in range(len(left)):

@@ -134,8 +134,7 @@ def _compare(
 
 
 @brief_kernel
-def _note(lanes_of_gains: np.ndarray, errors: np.ndarray, noted: np.ndarray) -> None:
-    gains = lanes_of_gains.view(np.float32)
+def _note(gains: np.ndarray, errors: np.ndarray, noted: np.ndarray) -> None:
     for m in range(len(errors)):
         for i in range(gains.shape[1]):
             for k in range(errors.shape[1]):

@@ -202,6 +202,13 @@ def test_a_muted_microphone_stays_silent_and_keeps_its_response():
     assert removed(echo, near, far, 8.3, 9) > 25
 
 
+def test_the_echo_is_found_though_the_first_microphone_is_dead():
+    far, near, _ = speech(0, 6)
+    near, echo = talker(near, 2) * [0, 1], echo_of(far, room(0, 2)) * [0, 1]
+    left = Canceller(2, 1, RATE).process(near + echo, far[:, None])[0] - near
+    assert left[4 * RATE :].var() < 0.005 * echo[4 * RATE :].var()
+
+
 def test_blocks_that_do_not_fit_are_refused():
     with pytest.raises(ValueError, match="cannot cancel"):
         Canceller(2, 1, RATE).process(np.zeros((8, 2)), np.zeros((7, 1)))

@@ -116,10 +116,10 @@ _operator((operator.mul, operator.imul), _product)
 _operator((operator.truediv, operator.itruediv), lambda b, x, y: [b.fdiv(p, *y) for p in x])
 
 
-def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+def _call(builder: Any, name: str, result: Any, *values: Any, promise: str = "reassoc") -> Any:
     kind = ir.FunctionType(result, [value.type for value in values])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f32")
-    return builder.call(function, values, fastmath=("reassoc",))
+    return builder.call(function, values, fastmath=(promise,))
 
 
 def _unary(result: Any, build: Callable[..., Any]) -> Any:
@@ -137,6 +137,10 @@ total = _unary(
     types.float32, lambda b, x: _call(b, "vector.reduce.fadd", ir.FloatType(), ir.FloatType()(0), x[0])
 )
 """The sum over the band."""
+largest = _unary(
+    types.float32, lambda b, x: _call(b, "vector.reduce.fmax", ir.FloatType(), x[0], promise="nnan")
+)
+"""The maximum over the band, which must hold no NaN."""
 rounded = _unary(_REAL, lambda b, x: [_call(b, "rint", _VECTOR, x[0])])
 
 

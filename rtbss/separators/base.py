@@ -134,8 +134,8 @@ class Separator(ABC):
                     f"{type(self).__name__}.separate gave the shape {np.shape(talkers)}, "
                     f"and must give (frames, sources), here {len(piece), self.sources}"
                 )
-            out[done : done + len(piece)] = talkers
-            self._limiter.apply(out[done : done + len(piece)], peaks)
+            (part := out[done : done + len(piece)])[:] = talkers
+            self._limiter.apply(part, peaks)
             done += len(piece)
         if not self.finds_talkers:
             for turn in self._activity.follow(out, self.latency):

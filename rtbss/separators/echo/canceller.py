@@ -19,6 +19,7 @@ _PATIENCE = 6  # reviews before a model that works is moved: one long vowel can 
 _CALM_HOPS = hops(2.0)
 _UPSET = 0.15  # the Kalman filter's agreement, when the echo has changed outright
 _BETTER = 0.5  # a jump must leave no more than this share of the energy
+_DEAF = 1e-3  # of the loudest microphone's power
 _JUDGED_HOPS = hops(0.2)  # a jump is looked for in so much sound
 
 
@@ -44,6 +45,7 @@ class Canceller:
         # Enough to replay the past, or to look for a jump in it, with the references at opposite limits.
         kept = (2 * self._longest + REACH) // hop + PARTITIONS + REPLAYED + 5
         self._past = History(channels, references, hop, kept)
+        self._ear = 0  # the microphone in which delays are sought
         self._left = np.zeros(_JUDGED_HOPS)
         self._start_over()
 
@@ -116,14 +118,14 @@ class Canceller:
     def _recover(self, model: Model) -> None:
         """Take the best of the model, the copy at another delay, and nothing."""
         if not self._followed_jump() and not self._guard.helps:
-            heard = self._past.latest_sum(_JUDGED_HOPS)
+            heard = self._past.latest(_JUDGED_HOPS).sum(0)
             if self._left.sum() > heard @ heard:
                 self._adopt(None, model.delays, _JUDGED_HOPS)
 
     def _followed_jump(self) -> bool:
         if not self._copy:
             return False
-        past, heard = self._past, self._past.latest_sum(_JUDGED_HOPS)
+        past, heard = self._past, self._past.latest(_JUDGED_HOPS).sum(0)
         by, left = jump(self._copy, heard, past.references[:, : past.now], self._longest)
         if not left < _BETTER * min(self._left.sum(), heard @ heard):
             return False
@@ -141,7 +143,10 @@ class Canceller:
             return
         if self._rested:
             self._finder, self._rested = Finder(self.references, self._hop, self._longest), False
-        self._finder.hear(self._past.microphones[0], self._past.references, self._past.now)
+        if self.channels > 1 and self._past.hops % _REVIEW_HOPS == 0:
+            levels = self._past.latest(_REVIEW_HOPS).var(1)
+            self._ear = self._ear if levels[self._ear] >= _DEAF * levels.max() else int(levels.argmax())
+        self._finder.hear(self._past.microphones[self._ear], self._past.references, self._past.now)
         if self._past.hops % (_REVIEW_HOPS if model else 2) == 0:
             self._review_delays()
 

@@ -24,9 +24,9 @@ class History:
         self.now += count
         self.hops += self.now % self._hop == 0
 
-    def latest_sum(self, hops: int) -> np.ndarray:
+    def latest(self, hops: int) -> np.ndarray:
         """Of the microphones."""
-        return self.microphones[:, self.now - hops * self._hop : self.now].sum(0)
+        return self.microphones[:, self.now - hops * self._hop : self.now]
 
 
 @brief_kernel

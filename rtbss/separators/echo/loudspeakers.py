@@ -62,9 +62,7 @@ class Loudspeakers:
         slopes = self._slopes
         _find_slopes(echo, direct, leads, self._undistorted, self._peaks, self._window, slopes)
         parts = slopes.view(np.float32), error.view(np.float32)
-        volume, shift, drift = _fit(
-            *parts, variance, self.lags, self._wander, self._covariance, self._bends
-        )
+        volume, shift, drift = _fit(*parts, variance, self.lags, self._wander, self._covariance, self._bends)
         if math.isfinite(shift + drift):  # lags become indices
             self.drift = min(max(self.drift + drift * self._hop / 256, -self._fastest), self._fastest)
             self.delay(shift * self._hop / 256)
@@ -222,7 +220,7 @@ def _fit(
     for i in range(size):
         covariance[i, i] += wander[i]
     if lags.max() < REACH + 1:
-        slopes[_SHIFT] = 0
+        parts[_SHIFT] = 0
     information, pull = np.zeros((size, size)), np.zeros(size)
     weights, weighted = np.empty(len(left), np.float32), np.empty(len(left), np.float32)
     for k in range(len(left) // 2):

@@ -46,7 +46,7 @@ class ChannelMonitor:
         self.faults: dict[int, str] = {}
         self.usable = [channel for channel in range(channels) if channel not in self.late]
         self.copies = Copies(channels)
-        self._screen, self._levels = Screen(channels, self._samplerate), Levels(channels)
+        self._screen, self._levels = Screen(channels, self._samplerate, len(self._period)), Levels(channels)
         self._verdicts.of[:] = FINE
         self._filled, self._woke, self._replaced = 0, -1, 0
         self._predictors: dict[tuple[int, ...], np.ndarray] = {}
@@ -62,10 +62,11 @@ class ChannelMonitor:
         """A repaired copy of as many of `frames` as come before the next verdict, and each frame's peak."""
         heard = self._period[self._filled : self._filled + len(frames)]
         heard[:] = frames[: len(heard)]
-        bursts, peaks, self._woke = self._screen.apply(heard, self._replaced)
+        peaks, struck, self._woke = self._screen.apply(heard, self._replaced)
         heard = heard[: len(peaks)]
         self._filled += len(heard)
-        if np.count_nonzero(bursts):
+        if struck:
+            bursts = self._screen.bursts[: len(heard)]
             for bits in np.unique(bursts[bursts > 0]).tolist():
                 heard[bursts == bits] = self._stand_in(heard[bursts == bits], bits)
         return self._stand_in(heard, self._replaced) if self._replaced else heard.copy(), peaks

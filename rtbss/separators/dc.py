@@ -7,31 +7,32 @@ from rtbss.jit import brief_kernel, step
 _HOP_S = 0.032
 _FEWEST_HOPS, _MEMORY_HOPS = 4, 100
 _STEADY = 0.8  # the share of the hops' means, by power, that must be constant
-_SUM, _MEAN, _SQUARE, _HOPS, _FROM, _TO, _LAST = range(7)
+_MEAN, _SQUARE, _HOPS, _FROM, _TO, _LAST = range(6)
 
 
 class OffsetRemover:
     """Only an offset that persists is taken off. Other audio passes bit for bit, as it would no high-pass."""
 
     def __init__(self, channels: int, samplerate: int) -> None:
-        self._state = np.zeros((7, channels))
-        self._hop, self._position = round(_HOP_S * samplerate), 0
+        self._state = np.zeros((6, channels))
+        self._hop, self._position = np.zeros((round(_HOP_S * samplerate), channels), np.float32), 0
 
     def apply(self, block: np.ndarray) -> None:
         """In place."""
         _remove(block, self._state, self._position, self._hop)
-        self._position = (self._position + len(block)) % self._hop
+        self._position = (self._position + len(block)) % len(self._hop)
 
 
 @brief_kernel
-def _remove(block: np.ndarray, state: np.ndarray, position: int, hop: int) -> None:
-    sums, done = state[_SUM], 0
+def _remove(block: np.ndarray, state: np.ndarray, position: int, heard: np.ndarray) -> None:
+    """A hop is summed only when it is whole, so that the rounding does not depend on the blocks."""
+    (hop, channels), done = heard.shape, 0
     while done < len(block):
         part = block[done : done + hop - position]
-        for t in range(len(part)):
-            for c in range(len(sums)):
-                sums[c] += part[t, c]
-        for c in range(len(sums)):
+        given, kept = part.reshape(-1), heard[position:].reshape(-1)
+        for i in range(len(given)):
+            kept[i] = given[i]
+        for c in range(channels):
             start, change = state[_FROM, c], state[_TO, c] - state[_FROM, c]
             before, state[_LAST, c] = state[_LAST, c], part[-1, c]
             for t in range(len(part) if start or change else 0):
@@ -40,13 +41,16 @@ def _remove(block: np.ndarray, state: np.ndarray, position: int, hop: int) -> No
                     part[t, c] = sample - (start + change * (position + t + 1) / hop)
                 before = sample
         done, position = done + len(part), (position + len(part)) % hop
-        for c in range(0 if position else len(sums)):
-            _estimate(state[:, c], hop)
+        for c in range(0 if position else channels):
+            total = 0.0
+            for t in range(hop):
+                total += heard[t, c]
+            _estimate(state[:, c], total / hop)
 
 
 @step
-def _estimate(state: np.ndarray, hop: int) -> None:
-    mean, state[_SUM], state[_FROM] = state[_SUM] / hop, 0, state[_TO]
+def _estimate(state: np.ndarray, mean: float) -> None:
+    state[_FROM] = state[_TO]
     if mean:
         state[_HOPS] = min(state[_HOPS] + 1, _MEMORY_HOPS)
         state[_MEAN] += (mean - state[_MEAN]) / state[_HOPS]

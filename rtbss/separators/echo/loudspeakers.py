@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 from scipy.special import i0
 
+from rtbss.algebra.inverse import invert
 from rtbss.algebra.vectors import dot
 from rtbss.jit import brief_kernel, step
 from rtbss.separators.echo.frames import TINY, hops, sine_window, slide, transform
@@ -245,23 +246,9 @@ def _fit(
 
 @step
 def _add_information(covariance: np.ndarray, information: np.ndarray) -> None:
-    _invert(covariance)
+    invert(covariance, covariance)
     for i in range(len(covariance)):
         for j in range(len(covariance)):
             covariance[i, j] += information[i, j]
         covariance[i, i] += 1e-5 * information[i, i]  # more than the sums' rounding
-    _invert(covariance)
-
-
-@step
-def _invert(matrix: np.ndarray) -> None:
-    """In place, for a positive definite matrix: Gauss and Jordan's elimination needs no pivots then."""
-    for k in range(len(matrix)):
-        pivot, matrix[k, k] = 1 / matrix[k, k], 1
-        for j in range(len(matrix)):
-            matrix[k, j] *= pivot
-        for i in range(len(matrix)):
-            if i != k:
-                factor, matrix[i, k] = matrix[i, k], 0
-                for j in range(len(matrix)):
-                    matrix[i, j] -= factor * matrix[k, j]
+    invert(covariance, covariance)

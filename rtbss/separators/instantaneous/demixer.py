@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from rtbss.algebra.inverse import invert
 from rtbss.algebra.scale import heard_at
-from rtbss.jit import brief_kernel, step
+from rtbss.jit import brief_kernel
 from rtbss.separators.instantaneous.presence import Presence, output_power
 
-_LARGEST = 1e7  # an inverse beyond this means that two sources have merged
 _SPARE = 1e-2  # keeps rows of faint noise from being raised to the level of the sources
 _LOUDER = 4.0  # what it takes to win another source's output
 _AUDIBLE = 1e-3  # of the loudest source: background noise wins no output
@@ -34,49 +34,21 @@ class Demixer:
         _choose(self.basis, self.gains, presence.recent, self.order, self.target)
 
 
-@step
-def _invert(matrix: np.ndarray, inverse: np.ndarray) -> bool:
-    """Gauss-Jordan elimination; false when singular. Numba's own would load LAPACK, and raise."""
-    size = len(matrix)
-    work = np.zeros((size, 2 * size))
-    for i in range(size):
-        work[i, size + i] = 1
-        for j in range(size):
-            work[i, j] = matrix[i, j]
-    for k in range(size):
-        best = k
-        for i in range(k + 1, size):
-            best = i if abs(work[i, k]) > abs(work[best, k]) else best
-        pivot = work[best, k]
-        for j in range(2 * size):
-            work[best, j], work[k, j] = work[k, j], work[best, j] / pivot
-        for i in range(size):
-            factor = work[i, k] if i != k else 0.0
-            for j in range(2 * size):
-                work[i, j] -= factor * work[k, j]
-    sound = True
-    for i in range(size):
-        for j in range(size):
-            inverse[i, j] = work[i, size + j]
-            sound &= abs(inverse[i, j]) < _LARGEST
-    return sound
-
-
 @brief_kernel
 def _accept(basis: np.ndarray, mixing: np.ndarray, presence: np.ndarray) -> None:
     """Take the learner's word for the sources that sound. The others keep their column of `mixing`."""
     size = len(basis)
     proposed = np.zeros((size, size))
-    _invert(basis, proposed)
+    invert(basis, proposed)
     for k in range(size):
         for c in range(size):
             proposed[c, k] = proposed[c, k] if presence[k] > 0 else mixing[c, k]
-    if _invert(proposed, basis):
+    if invert(proposed, basis):
         for c in range(size):
             for k in range(size):
                 mixing[c, k] = proposed[c, k]
     else:
-        _invert(mixing, basis)
+        invert(mixing, basis)
 
 
 @brief_kernel

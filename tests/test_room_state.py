@@ -124,8 +124,7 @@ def test_a_second_state_does_not_double_the_people():
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("seed", range(12))
-def test_odd_numbers_that_pass_for_a_state_give_finite_audio(seed, request):
-    request.applymarker(pytest.mark.xfail(seed == 8, reason="the learner has to begin again"))
+def test_odd_numbers_that_pass_for_a_state_give_finite_audio(seed):
     random, state = np.random.default_rng(seed), dict(learned(0)[0])
     name = ["factors", "signatures", "delays", "voices"][seed % 4]
     shape = [size if random.integers(2) else 1 for size in state[name].shape]

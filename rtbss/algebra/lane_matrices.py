@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtbss.algebra.lanes import abs2, as_complex, conj, real, sqrt
+from rtbss.algebra.lanes import abs2, as_complex, complex_of, conj, imag, real, sqrt
 from rtbss.jit import step
 
 TINY = 1e-30
@@ -18,21 +18,19 @@ def norm2(rows: np.ndarray, row: int) -> np.ndarray:
 
 @step
 def inner(left: np.ndarray, i: int, right: np.ndarray, j: int) -> np.ndarray:
-    product = as_complex(0)
+    """In two sums, so that neither waits long for its last term."""
+    product = quadrature = as_complex(0)
     for m in range(left.shape[1]):
-        product += left[i, m] * conj(right[j, m])
-    return product
+        product += left[i, m] * real(right[j, m])
+        quadrature += left[i, m] * imag(right[j, m])
+    return complex_of(real(product) + imag(quadrature), imag(product) - real(quadrature))
 
 
 @step
-def covariance(x: np.ndarray, slots: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
-    """The mean of weights[t, 0] x x* over the rows `slots` of x."""
+def gram(rows: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(out)):
         for j in range(i + 1):
-            product = as_complex(0)
-            for t, slot in enumerate(slots):
-                product += x[slot, i] * weights[t, 0] * conj(x[slot, j])
-            out[i, j] = product * (1 / len(slots))
+            out[i, j] = inner(rows, i, rows, j)
             out[j, i] = conj(out[i, j])
 
 

@@ -166,6 +166,16 @@ frexp = _unary(_COMPLEX, _frexp)
 """Of a positive number: a factor from 1 to 2 as the real part, and the power of two as the imaginary."""
 
 
+def _shuffling(places: list[int]) -> Any:
+    halves = [ir.VectorType(ir.IntType(32), WIDTH)(half) for half in (places[:WIDTH], places[WIDTH:])]
+    return _unary(_COMPLEX, lambda b, x: [b.shuffle_vector(*x, half) for half in halves])
+
+
+unzipped = _shuffling([*range(0, 2 * WIDTH, 2), *range(1, 2 * WIDTH, 2)])
+"""An element of `lanes(spectrum)` has real and imaginary parts by turns. This makes it a number."""
+zipped = _shuffling([i // 2 + i % 2 * WIDTH for i in range(2 * WIDTH)])
+
+
 def _matrix_of(kind: Lanes) -> Any:
     matrix = types.Array(kind, 2, "C")
 
@@ -187,12 +197,11 @@ real_matrix, complex_matrix = _matrix_of(_REAL), _matrix_of(_COMPLEX)
 
 @intrinsic
 def lanes(_: Any, array: Any) -> Any:
-    """A kernel's REAL or COMPLEX argument as lanes, or a float32 one's last axis. It borrows the memory."""
-    plain = array.dtype == types.float32
+    """A kernel's REAL or COMPLEX argument as lanes, or a plain one's last axis. It borrows the memory."""
+    parts = {types.float32: 1, types.complex64: 2}.get(array.dtype)
+    plain = parts is not None
     assert array.layout == "C" or not plain
-    view = types.Array(
-        Lanes(1 if plain else len(array.dtype.fields)), array.ndim, array.layout, aligned=False
-    )
+    view = types.Array(Lanes(parts or len(array.dtype.fields)), array.ndim, array.layout, aligned=False)
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         source = context.make_array(array)(context, builder, values[0])
@@ -202,7 +211,7 @@ def lanes(_: Any, array: Any) -> Any:
         if plain:
             shape[-1], strides[-1] = (
                 builder.udiv(shape[-1], shape[-1].type(WIDTH)),
-                shape[-1].type(REAL.itemsize),
+                shape[-1].type(view.dtype.parts * REAL.itemsize),
             )
         populate_array(result, data, shape, strides, strides[-1] if plain else source.itemsize, None)
         return result._getvalue()

@@ -15,6 +15,7 @@ OVERLAP = 3
 MOST_PEOPLE = 12
 MOST_BINS = 256
 """Of a short frame: up to 8 kHz. What is higher does little to tell people apart."""
+_LONGEST_STEP = 384  # as at 48 kHz
 
 
 class Grid(NamedTuple):
@@ -49,9 +50,14 @@ class Grid(NamedTuple):
         return OVERLAP * self.hop
 
     @property
+    def learned(self) -> int:
+        """The length of a long frame at the learner's own rate, which leaves out what is above hearing."""
+        return self.long * min(self.step, _LONGEST_STEP) // self.step
+
+    @property
     def bands(self) -> int:
         """Of a long frame."""
-        return self.long // 2 // WIDTH + 1
+        return self.learned // 2 // WIDTH + 1
 
     def band(self, hertz: float) -> int:
         return min(self.bands - 1, round(hertz * self.long / self.samplerate / WIDTH))

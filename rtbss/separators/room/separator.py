@@ -10,8 +10,9 @@ import numpy as np
 from rtbss.separators.room import state as saved
 from rtbss.separators.room.grid import MOST_PEOPLE, REVIEW
 from rtbss.separators.room.learner.background import Background
+from rtbss.separators.room.learner.design import Design
 from rtbss.separators.room.learner.learner import Learner, Person
-from rtbss.separators.room.learner.lesson import STRANGER, Design
+from rtbss.separators.room.learner.lesson import STRANGER
 from rtbss.separators.room.learner.memory import Hop
 from rtbss.separators.room.listener import Listener
 from rtbss.separators.room.path.audio_path import AudioPath, Timing

@@ -9,6 +9,7 @@ modelled (sources,)                 the ids of those who have `factors`
 factors (sources + 1, rows, channels, bins)
                                     the outer products of a source's rows add up to its covariance at the
                                     microphones, in bins from 0 Hz to half the rate. The background is last.
+reach                               if the bins end sooner, at what part of half the rate
 """
 
 from collections.abc import Mapping
@@ -36,7 +37,7 @@ def arrays(grid: Grid, tracker: Tracker, seats: Seats, lesson: Lesson) -> dict[s
     portraits = [tracker.portray(person) for person in tracker.people]
     people = [(person.id, seats.of(person), person.home) for person in tracker.people]
     modelled, factors = lesson.factors()
-    return {
+    return ({"reach": np.array(grid.learned / grid.long)} if grid.learned < grid.long else {}) | {
         "people": np.array([[-1 if value is None else value for value in person] for person in people]),
         "delays": np.array([portrait.delays for portrait in portraits]),
         "signatures": np.array([lanes.unpack(portrait.learned) for portrait in portraits]),
@@ -64,7 +65,7 @@ def restore(state: State, tracker: Tracker, seats: Seats, background: Background
         state = _from_version_1(factors, tracker, grid)
     _check(state, channels, len(seats.holders), grid)
     people = [Person(id, row, max(home, 0)) for row, (id, _, home) in enumerate(state["people"].tolist())]
-    factors = _at_bins(state["factors"], grid.long // 2, grid.bands * WIDTH)
+    factors = _at_bins(state["factors"], float(state.get("reach", 1)) * grid.long / 2, grid.bands * WIDTH)
     try:
         background.imagine(people, state["modelled"].tolist(), _with_hiss(factors))
     except FloatingPointError:
@@ -104,6 +105,8 @@ def _check(state: State, channels: int, outputs: int, grid: Grid) -> None:
     }
     for name, form in layout.items():
         _require(name in state and (state[name].dtype.kind, *state[name].shape) == form)
+    reach = np.asarray(state.get("reach", 1.0))
+    _require(reach.shape == () and reach.dtype.kind == "f" and _LEAST < reach <= 1)
     ids, held, homes = state["people"].T
     _require(0 < count <= MOST_PEOPLE and ids.min() >= 0 and homes.max() < channels)
     _require(all(len(set(each)) == len(each) for each in (ids, held[held >= 0], state["modelled"])))
@@ -140,7 +143,7 @@ def _with_hiss(factors: np.ndarray) -> np.ndarray:
     return np.concatenate([factors, _HISS * own * np.linalg.norm(factors, axis=1, keepdims=True)], 1)
 
 
-def _at_bins(factors: np.ndarray, half: int, count: int) -> np.ndarray:
-    """The nearest to the first `count` bins of a spectrum in which bin `half` is at half the rate."""
+def _at_bins(factors: np.ndarray, half: float, count: int) -> np.ndarray:
+    """The nearest to the first `count` bins of a spectrum in which bin `half` is where the factors end."""
     nearest = np.arange(count) * (factors.shape[3] - WIDTH) / half
     return factors[..., np.minimum(nearest.round().astype(int), factors.shape[3] - 1)].astype(np.complex64)

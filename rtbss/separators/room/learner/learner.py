@@ -1,26 +1,28 @@
 """Keeps a model of the people whom the tracker names, and each one's filter, up to date."""
 
 from collections import deque
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from rtbss.separators.room.grid import Grid
-from rtbss.separators.room.learner.lesson import STRANGER, Design, Lesson, Spatial
+from rtbss.separators.room.learner.design import Design, Designer
+from rtbss.separators.room.learner.lesson import STRANGER, Lesson, Spatial
 from rtbss.separators.room.learner.memory import BACKGROUND, Hop, Memory
 from rtbss.separators.room.learner.model import Model, Selection
-from rtbss.separators.room.learner.taps import fit_taps
+from rtbss.separators.room.learner.taps import Statistics
 from rtbss.separators.room.options import RoomOptions
-from rtbss.separators.room.path.convolver import Filters
 
 _MOST_MODELLED = 6
-_FIRST_S = 0.5  # of a person's speech, before they are modelled
+_FIRST_S = 0.4  # of a person's speech, before they are modelled
 _RELEARNED_S = 3  # before a new start replaces filters that still work
-_GROWTH, _REFRESH_S = 2, 30  # a fit keeps its early mistakes, so it is redone as the speech grows
-_REST, _LONGEST_REST_S = 0.1, 1  # between updates, as a part of the speech so far
-_LATELY_S, _SILENT_STAKE = 0.6, 0.2
+_GROWTH, _REFRESH_S = 1.7, 30  # a fit keeps its early mistakes, so it is redone as the speech grows
+_REST, _LONGEST_REST_S = 0.15, 1  # between updates, as a part of the speech so far
+_LATELY_S, _SILENT_STAKE = 0.6, 0.5
 _UNSEATED_S = 1.5  # silent for longer, somebody without an output is in nobody's way
-_NEGLIGIBLE = 0.03
+_NEGLIGIBLE = 0.1
+_RESTLESS, _MOST_SPARE = 0.85, 3  # people whose frames are less near than this fill more of the model's rows
 _IMAGINED_S, _STRANGER_EVERY = 3, 8
 
 
@@ -37,14 +39,10 @@ class Learner:
 
     def __init__(self, grid: Grid, channels: int, ahead: int, lag: int, options: RoomOptions) -> None:
         """The filters reach `ahead` frames into the future, and are for the sound of `lag` hops ago."""
-        self.memory, self._ahead, self._pace = (
-            Memory(grid, channels, options.memory_s),
-            ahead,
-            options.effort**0.5,
-        )
-        passing = np.zeros((channels, channels, ahead + grid.long // 2), np.float32)
-        passing[:, :, ahead] = np.eye(channels)
-        self.lesson = Lesson(0, {}, [self._design(taps, m, 0) for m, taps in enumerate(passing)], None)
+        self._hurried, self._pace = not lag, options.effort**0.5
+        self.memory = Memory(grid, channels, options.memory_s, self._hurried)
+        self._designer = Designer(grid, channels, ahead)
+        self.lesson = Lesson(0, {}, [self._designer.plain(home) for home in range(channels)], None)
         self._model: Model | None = None
         self._ids, self._lately = [STRANGER] * BACKGROUND, grid.hops(_LATELY_S)
         start, span = self.memory.clocks.copy(), lag + self._lately + 1
@@ -53,7 +51,7 @@ class Learner:
         self._places = deque([np.full((BACKGROUND, channels), np.nan, np.float32)], lag + 1)
         self._fresh_at, self._updated_at, self._amount = start, start, 0.0
         self._speaking, self._spoke_at = np.zeros(len(start), bool), np.zeros(len(start), int)
-        self._hops = self._faulty_at = 0
+        self._hops = self._faulty_at = self._spare = 0
 
     def hear(self, hop: Hop, people: list[Person]) -> None:
         self._enrol(people)
@@ -76,23 +74,26 @@ class Learner:
         rows, speech = [person.row for person in cast], (clocks + self._clocks[self._lately]) / 2
         if len(memory.channels) < 2 or clocks[rows].max(initial=0) < least_s:
             return
-        weights = memory.used * np.isin(memory.owners, [*rows, BACKGROUND]) * memory.nearness(self._places[0])
-        amount = weights[memory.owners != BACKGROUND].sum() * memory.grid.hop / memory.grid.samplerate
-        fresh = not self._model or rows != self._model.people or self._outgrown(amount, clocks[rows])
-        overlap = speaking[rows].sum() > 1
-        rest = (
-            np.minimum(_REST * np.minimum(clocks, amount), _LONGEST_REST_S)
-            / self._pace
-            * (1 if overlap else 2)
+        present, nearness = np.bincount([*rows, BACKGROUND]), memory.nearness(self._places[0])
+        weights, spoken = memory.used * present[memory.owners], memory.owners != BACKGROUND
+        whole, weights = weights @ spoken, weights * nearness
+        near = weights @ spoken
+        amount = near * memory.grid.hop / memory.grid.samplerate
+        spare = (
+            _MOST_SPARE if amount > _RELEARNED_S and (not self._hurried or near < _RESTLESS * whole) else 1
         )
+        fresh = not self._model or rows != self._model.people or spare > self._spare
+        fresh = fresh or self._outgrown(amount, clocks[rows])
+        overlap = np.count_nonzero(speaking[rows]) > 1
+        rest = np.minimum(_REST * clocks, min(_REST * amount, _LONGEST_REST_S)) * ((2 - overlap) / self._pace)
         interrupted = overlap and (speaking > self._speaking)[rows].any()
-        slots = np.flatnonzero(weights > _NEGLIGIBLE)
+        slots = (weights > _NEGLIGIBLE).nonzero()[0]
         if len(slots) > 3 and (fresh or interrupted or (speech - self._updated_at >= rest)[rows].any()):
             owners = memory.owners[slots]
             stakes = weights[slots] * np.where(speaking[owners] | (owners == BACKGROUND), 1, _SILENT_STAKE)
             ages = abs(self._clocks[self._lately][owners] - memory.stamps[slots])
             if fresh:
-                self._model, self._fresh_at, self._amount = None, clocks, amount
+                self._model, self._fresh_at, self._amount, self._spare = None, clocks, amount, spare
             self._fit(cast, Selection(slots, stakes.astype(np.float32), ages.astype(np.float32)))
             self._updated_at, self._speaking = speech, speaking
 
@@ -119,7 +120,7 @@ class Learner:
         for person in people:
             if self._ids[person.row] != person.id:
                 self._ids[person.row] = person.id
-                self.memory.forget(person.row)
+                self.memory.enrol(person.row)
                 if self._model and person.row in self._model.people:
                     self._model = None
 
@@ -139,43 +140,28 @@ class Learner:
             self._model, self.lesson = None, lesson._replace(spatial=None)
 
     def _fit(self, cast: list[Person], frames: Selection) -> None:
-        memory, lesson = self.memory, self.lesson
-        cast = [
-            person if person.home in memory.channels else person._replace(home=memory.channels[0])
-            for person in cast
-        ]
-        homes = np.array([memory.channels.index(person.home) for person in cast])
+        memory, lesson, channels = self.memory, self.lesson, self.memory.channels
+        homes = [person.home if person.home in channels else channels[0] for person in cast]
         if not self._model:
-            self._model = Model(memory, [person.row for person in cast], frames.slots)
+            self._model = Model(memory, [person.row for person in cast], frames.slots, self._spare)
             self._model.settle(frames)
-        model = self._model
-        model.improve(frames, max(1, round(self._pace)), homes)
+        model, ids = self._model, [person.id for person in cast]
+        model.improve(frames, max(1, round(self._pace)), np.array([channels.index(home) for home in homes]))
         designs = {id: design for id, design in lesson.designs.items() if id in self._ids or id == STRANGER}
-        designs |= self._fitted(cast, homes, model.covariances, model.targets)
+        statistics = Statistics(model.covariances, model.targets)
+        designs |= self._fitted(statistics, ids, homes, memory.clocks[model.people].tolist())
         if STRANGER not in designs or lesson.number % _STRANGER_EVERY == 0:
-            designs |= self._fitted(
-                [Person(STRANGER, BACKGROUND, memory.channels[0])], homes[:1] * 0, *model.stranger()
-            )
-        spatial = Spatial(
-            [person.id for person in cast], memory.channels, model.mixing.copy(), model.gains.copy()
-        )
+            designs |= self._fitted(model.stranger(), [STRANGER], channels[:1], [0])
+        spatial = Spatial(ids, channels, model.mixing.copy(), model.gains.copy())
         self.lesson = Lesson(lesson.number + 1, designs, lesson.plain, spatial)
 
     def _fitted(
-        self, cast: list[Person], homes: np.ndarray, covariances: np.ndarray, targets: np.ndarray
+        self, statistics: Statistics, ids: list[int], homes: list[int], heard_s: list[float]
     ) -> dict[int, Design]:
-        memory, lesson = self.memory, self.lesson
-        reach = min(self._ahead, memory.grid.long // 2)
-        taps = np.array([lesson.designs.get(person.id, lesson.plain[person.home]).taps for person in cast])
-        window = np.s_[:, memory.channels, self._ahead - reach :]
-        fitted = fit_taps(covariances, targets, homes, taps[window], reach)
-        if not np.isfinite(fitted).all():
-            raise FloatingPointError("the filters are not finite")
-        taps[:], taps[window] = 0, fitted
-        return {
-            person.id: self._design(each, person.home, memory.clocks[person.row] * (person.id != STRANGER))
-            for person, each in zip(cast, taps, strict=True)
-        }
-
-    def _design(self, taps: np.ndarray, home: int, heard_s: float) -> Design:
-        return Design(taps, Filters.of(taps[None], self.memory.grid.step), home, heard_s)
+        designs, plain = self.lesson.designs, self.lesson.plain
+        starts = [
+            replace(designs.get(id, plain[home]), home=home) for id, home in zip(ids, homes, strict=True)
+        ]
+        return dict(
+            zip(ids, self._designer.fit(statistics, self.memory.channels, starts, heard_s), strict=True)
+        )

@@ -1,26 +1,14 @@
 """What the learner has found. A lesson never changes, so any thread may read it."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from rtbss.algebra.lanes import unpack
-from rtbss.separators.room.path.convolver import Filters
+from rtbss.algebra.lanes import unpack, zeros
+from rtbss.separators.room.learner.design import Design
 
 STRANGER = -1
 """The id of the filter for a newcomer, which only keeps out those who are known."""
-
-
-@dataclass(frozen=True, eq=False)
-class Design:
-    """One person's filter."""
-
-    taps: np.ndarray
-    """(channels, taps)"""
-    filters: Filters
-    home: int
-    heard_s: float
 
 
 class Spatial(NamedTuple):
@@ -55,7 +43,6 @@ class Lesson(NamedTuple):
         if not self.spatial:
             return [], np.zeros((1, 1, len(self.plain), 64), np.complex64)
         ids, channels, mixing, gains = self.spatial
-        some = np.sqrt(unpack(gains))[:, :, None] * unpack(mixing)
-        factors = np.zeros((*some.shape[:2], len(self.plain), some.shape[3]), np.complex64)
-        factors[:, :, channels] = some
-        return ids, factors
+        whole = zeros((*mixing.shape[:2], len(self.plain)), mixing.dtype)
+        whole[:, :, channels] = mixing
+        return ids, np.sqrt(unpack(gains))[:, :, None] * unpack(whole)

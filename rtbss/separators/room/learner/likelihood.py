@@ -1,21 +1,23 @@
 """Kernels that fit the model in `model.py`. Within a band:
 
 x (slots, microphones)      the remembered spectra
-demix (rows, microphones)   makes y = demix x, whose rows are uncorrelated
+demix (rows, microphones)   makes y = demix x, (rows, frames), whose rows are uncorrelated
 gains (sources, rows)       how much of each source each row carries
-variance (frames, sources)  how loud each source is; a row's variance is their sum through `gains`
-power, weight (frames, rows)  |y|², and the reciprocal of its modelled value
+prior (sources, frames)     how loud each source is expected to be, in all bins alike
+variance (sources, frames)  how loud it is in each bin; a row's variance is their sum through `gains`
+power, weight (rows, frames)  |y|², and the reciprocal of its modelled value
 """
 
 import numpy as np
 
-from rtbss.algebra.lane_matrices import TINY, covariance, inner, norm2
+from rtbss.algebra.lane_matrices import TINY, gram, inner, norm2
 from rtbss.algebra.lanes import (
     WIDTH,
     abs2,
     as_complex,
     complex_matrix,
-    conj,
+    complex_of,
+    imag,
     lanes,
     real,
     real_matrix,
@@ -48,20 +50,23 @@ def sweep(
     targets: np.ndarray,
 ) -> None:
     """One step up the likelihood in each of `bands`. After a band's last, fill in its statistics."""
-    y, power, weight, variance = _scratch(len(slots), gains)
-    importance = np.empty(len(slots), np.float32)
+    frames, (sources, rows) = len(slots), gains.shape[1:]
+    y, variance = complex_matrix(rows, frames), real_matrix(sources, frames)
+    power, weight, work = real_matrix(rows, frames), real_matrix(rows, frames), real_matrix(2, frames)
+    importance, prior = np.empty(frames, np.float32), np.empty((sources, frames), np.float32)
     for turn, band in enumerate(bands):
         q, a, g, floor = lanes(demix)[band], lanes(mixing)[band], lanes(gains)[band], lanes(hiss)[band]
         x, mean = lanes(spectra)[band], np.float32(0)
-        for t in range(len(slots)):
-            importance[t] = stakes[t] / (1 + ages[t] * fading[band])
-            mean += importance[t] / np.float32(len(slots))
-        for t in range(len(slots)):
+        for t in range(frames):
+            importance[t] = stakes[t] / (np.float32(1) + ages[t] * fading[band])
+            mean += importance[t] / np.float32(frames)
+        for t in range(frames):
             importance[t] /= mean
-        _project(x, slots, q, floor, y, power)
-        _assume(expected[band], envelopes[band], slots, variance)
+        _project(x, slots, q, y)
+        _measure(y, q, floor, power)
+        _assume(expected[band], envelopes[band], slots, prior, variance)
         _weigh(g, variance, weight)
-        _fit_gains(power, weight, variance, importance, g)
+        _fit_gains(power, weight, prior, importance, g, work)
         _weigh(g, variance, weight)
         _fit_variances(power, weight, g, _TRUST, variance)
         _weigh(g, variance, weight)
@@ -70,24 +75,13 @@ def sweep(
         _measure(y, q, floor, power)
         _weigh(g, variance, weight)
         _fit_variances(power, weight, g, 1.0, variance)
-        for t, slot in enumerate(slots):
-            for source in range(len(g)):
-                envelopes[band, source, slot] = total(variance[t, source]) / WIDTH
+        for source in range(sources - 1):  # the background's envelope stays the guide's
+            for t, slot in enumerate(slots):
+                envelopes[band, source, slot] = total(variance[source, t]) * np.float32(1 / WIDTH)
         if len(homes) and (turn + 1 == len(bands) or bands[turn + 1] != band):
             _weigh(g, variance, weight)
-            _summarise(
-                x,
-                slots,
-                importance,
-                y,
-                weight,
-                variance,
-                a,
-                g,
-                homes,
-                lanes(covariances)[band],
-                lanes(targets)[band],
-            )
+            found = lanes(covariances)[band], lanes(targets)[band]
+            _summarise(x, slots, importance, y, weight, variance, a, g, homes, *found)
 
 
 @step
@@ -105,119 +99,130 @@ def _summarise(
     targets: np.ndarray,
 ) -> None:
     """The microphones' covariances, and their covariance with each person's expected sound at their own."""
-    emphasis, images, shares = (
-        real_matrix(len(slots), 1),
-        complex_matrix(len(slots), 1),
-        complex_matrix(1, len(mixing)),
+    (rows, frames), microphones = y.shape, x.shape[1]
+    heard, image, shares = (
+        complex_matrix(microphones, frames),
+        complex_matrix(1, frames),
+        complex_matrix(1, rows),
     )
-    mean = real(0)
+    level, mean = real_matrix(1, frames), real(0)
     for t, slot in enumerate(slots):
-        emphasis[t, 0] = norm2(x, slot)
-        mean += emphasis[t, 0] * importance[t]
-    typical = total(mean) / (WIDTH * len(slots))
-    for t in range(len(slots)):  # a few loud frames say little about the next ones
-        emphasis[t, 0] = importance[t] / sqrt(emphasis[t, 0] / typical + 0.01)
-        for row in range(len(mixing)):
-            y[t, row] *= weight[t, row] * emphasis[t, 0]
-    covariance(x, slots, emphasis, covariances)
+        level[0, t] = norm2(x, slot)
+        mean += level[0, t] * importance[t]
+    typical = total(mean) / (WIDTH * frames)
+    for t, slot in enumerate(slots):  # a few loud frames say little about the next ones
+        emphasis = sqrt(importance[t] / frames / sqrt(level[0, t] / typical + 0.01))
+        for m in range(microphones):
+            heard[m, t] = x[slot, m] * emphasis
+        for row in range(rows):
+            y[row, t] *= weight[row, t] * emphasis
+    gram(heard, covariances)
     for person, home in enumerate(homes):
-        for row in range(len(mixing)):
+        for row in range(rows):
             shares[0, row] = gains[person, row] * mixing[row, home]
-        for t in range(len(slots)):
-            image = as_complex(0)
-            for row in range(len(mixing)):
-                image += shares[0, row] * y[t, row]
-            images[t, 0] = image * variance[t, person]
-        for microphone in range(x.shape[1]):
-            product = as_complex(0)
-            for t, slot in enumerate(slots):
-                product += images[t, 0] * conj(x[slot, microphone])
-            targets[person, microphone] = product * (1 / len(slots))
+        for t in range(frames):
+            value = as_complex(0)
+            for row in range(rows):
+                value += shares[0, row] * y[row, t]
+            image[0, t] = value * variance[person, t]
+        for m in range(microphones):
+            targets[person, m] = inner(image, 0, heard, m)
 
 
 @step
-def _scratch(frames: int, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    sources, rows = gains.shape[1:]
-    y, variance = complex_matrix(frames, rows), real_matrix(frames, sources)
-    return y, real_matrix(frames, rows), real_matrix(frames, rows), variance
-
-
-@step
-def _project(
-    x: np.ndarray, slots: np.ndarray, demix: np.ndarray, hiss: np.ndarray, y: np.ndarray, power: np.ndarray
-) -> None:
-    for t, slot in enumerate(slots):
-        for row in range(len(demix)):
-            value = demix[row, 0] * x[slot, 0]
-            for microphone in range(1, x.shape[1]):
-                value += demix[row, microphone] * x[slot, microphone]
-            y[t, row] = value
-    _measure(y, demix, hiss, power)
+def _project(x: np.ndarray, slots: np.ndarray, demix: np.ndarray, y: np.ndarray) -> None:
+    for row in range(len(demix)):
+        first, second = demix[row, 0], demix[row, 1]  # there are always two, and often no more
+        for t, slot in enumerate(slots):
+            value = first * x[np.uintp(slot), 0] + second * x[np.uintp(slot), 1]
+            for microphone in range(2, x.shape[1]):
+                value += demix[row, microphone] * x[np.uintp(slot), microphone]
+            y[row, t] = value
 
 
 @step
 def _measure(y: np.ndarray, demix: np.ndarray, hiss: np.ndarray, power: np.ndarray) -> None:
     for row in range(len(demix)):
         floor = hiss * norm2(demix, row)
-        for t in range(len(y)):
-            power[t, row] = abs2(y[t, row]) + floor
+        for t in range(y.shape[1]):
+            power[row, t] = abs2(y[row, t]) + floor
 
 
 @step
-def _assume(expected: np.ndarray, envelopes: np.ndarray, slots: np.ndarray, variance: np.ndarray) -> None:
+def _assume(
+    expected: np.ndarray, envelopes: np.ndarray, slots: np.ndarray, prior: np.ndarray, variance: np.ndarray
+) -> None:
     """Start the variances mostly as last found and partly as `expected`, with a mean of 1."""
-    prior, count = np.empty(len(slots), np.float32), np.float32(len(slots))
+    count = np.float32(len(slots))
     for source in range(len(expected)):
         found = mean = np.float32(TINY)
         for t, slot in enumerate(slots):
-            prior[t] = envelopes[source, slot]
-            found += prior[t] / count
+            prior[source, t] = envelopes[source, np.uintp(slot)]
         for t in range(len(slots)):
-            own = prior[t] / found + LEAST
-            prior[t] = np.sqrt(own * np.sqrt(own * expected[source, t]))
-            mean += prior[t] / count
+            found += prior[source, t] / count
         for t in range(len(slots)):
-            variance[t, source] = real(prior[t] / mean)
+            own = prior[source, t] / found + LEAST
+            prior[source, t] = np.sqrt(own * np.sqrt(own * expected[source, t]))
+            mean += prior[source, t] / count
+        for t in range(len(slots)):
+            prior[source, t] /= mean
+            variance[source, t] = real(prior[source, t])
 
 
 @step
 def _weigh(gains: np.ndarray, variance: np.ndarray, weight: np.ndarray) -> None:
-    for row in range(weight.shape[1]):
-        first, second = gains[0, row], gains[1, row]  # there are always two, and often no more
-        for t in range(len(weight)):
-            modelled = _LEAST_VARIANCE + first * variance[t, 0] + second * variance[t, 1]
+    for row in range(len(weight)):
+        first, second = gains[0, row], gains[1, row]
+        for t in range(weight.shape[1]):
+            modelled = _LEAST_VARIANCE + first * variance[0, t] + second * variance[1, t]
             for source in range(2, len(gains)):
-                modelled += gains[source, row] * variance[t, source]
-            weight[t, row] = 1 / modelled
+                modelled += gains[source, row] * variance[source, t]
+            weight[row, t] = 1 / modelled
 
 
 @step
 def _fit_gains(
-    power: np.ndarray, weight: np.ndarray, variance: np.ndarray, importance: np.ndarray, gains: np.ndarray
+    power: np.ndarray,
+    weight: np.ndarray,
+    prior: np.ndarray,
+    importance: np.ndarray,
+    gains: np.ndarray,
+    work: np.ndarray,
 ) -> None:
-    for source in range(len(gains)):
-        for row in range(gains.shape[1]):
-            observed = expected = real(TINY)
-            for t in range(len(power)):
-                share = variance[t, source] * weight[t, row] * importance[t]
-                observed += share * weight[t, row] * power[t, row]
-                expected += share
-            gains[source, row] *= observed / expected
+    """Two sources at a time, so that one sum need not wait for its last term."""
+    for row in range(len(power)):
+        for t in range(len(importance)):
+            work[0, t] = share = weight[row, t] * importance[t]
+            work[1, t] = share * weight[row, t] * power[row, t]
+        for source in range(0, len(gains), 2):
+            other = min(source + 1, len(gains) - 1)
+            observed = expected = complex_of(TINY, TINY)
+            for t in range(len(importance)):
+                both = complex_of(prior[source, t], prior[other, t])
+                observed, expected = observed + both * work[1, t], expected + both * work[0, t]
+            gains[source, row], gains[other, row] = (
+                gains[source, row] * real(observed) / real(expected),
+                gains[other, row] * imag(observed) / imag(expected),
+            )
 
 
 @step
 def _fit_variances(
     power: np.ndarray, weight: np.ndarray, gains: np.ndarray, trust: float, variance: np.ndarray
 ) -> None:
-    """Move each bin's variances, by the fraction `trust`, to what that bin alone suggests."""
-    for t in range(len(power)):
-        for source in range(len(gains)):
-            observed = expected = real(TINY)
-            for row in range(gains.shape[1]):
-                share = gains[source, row] * weight[t, row]
-                observed += share * weight[t, row] * power[t, row]
-                expected += share
-            variance[t, source] *= 1 - trust + trust * observed / expected
+    """Move each bin's variances, by the fraction `trust`, to what that bin alone suggests. Spoils `power`."""
+    for row in range(len(power)):
+        for t in range(power.shape[1]):
+            power[row, t] *= weight[row, t] * weight[row, t]
+    for source in range(len(gains)):
+        first, second = gains[source, 0], gains[source, 1]
+        for t in range(power.shape[1]):
+            observed = TINY + first * power[0, t] + second * power[1, t]
+            expected = TINY + first * weight[0, t] + second * weight[1, t]
+            for row in range(2, len(power)):
+                observed += gains[source, row] * power[row, t]
+                expected += gains[source, row] * weight[row, t]
+            variance[source, t] *= 1 - trust + trust * observed / expected
 
 
 @step
@@ -230,23 +235,22 @@ def _steer(
     mixing: np.ndarray,
 ) -> None:
     """Take from every row as much of each other row as leaves the two uncorrelated, under its weights."""
-    for t in range(len(y)):
-        for row in range(len(demix)):
-            weight[t, row] *= importance[t]
     for pivot in range(len(demix)):
         for row in range(len(demix)):
             if row == pivot:
                 continue
             product, power, weights = as_complex(0), real(TINY), real(0)
-            for t in range(len(y)):
-                weighted = weight[t, row] * conj(y[t, pivot])
-                product += y[t, row] * weighted
-                power += real(y[t, pivot] * weighted)
-                weights += weight[t, row]
-            product += hiss * weights * inner(demix, row, demix, pivot)
+            quadrature = product
+            for t in range(len(importance)):
+                counts = weight[row, t] * importance[t]
+                weighted = counts * y[pivot, t]
+                product += y[row, t] * real(weighted)
+                quadrature += y[row, t] * imag(weighted)
+                power, weights = power + counts * abs2(y[pivot, t]), weights + counts
+            product += quadrature * complex_of(0, -1) + hiss * weights * inner(demix, row, demix, pivot)
             leak = product / (power + hiss * weights * norm2(demix, pivot))
-            for t in range(len(y)):
-                y[t, row] -= leak * y[t, pivot]
+            for t in range(len(importance)):
+                y[row, t] -= leak * y[pivot, t]
             for microphone in range(demix.shape[1]):
                 demix[row, microphone] -= leak * demix[pivot, microphone]
                 mixing[pivot, microphone] += leak * mixing[row, microphone]
@@ -265,5 +269,5 @@ def _normalise(y: np.ndarray, demix: np.ndarray, mixing: np.ndarray, gains: np.n
         for microphone in range(demix.shape[1]):
             demix[row, microphone] *= shrink
             mixing[row, microphone] /= shrink
-        for t in range(len(y)):
-            y[t, row] *= shrink
+        for t in range(y.shape[1]):
+            y[row, t] *= shrink

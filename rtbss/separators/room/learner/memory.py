@@ -1,5 +1,7 @@
 """The long frames that the learner remembers, with the tracker's word on who is how loud in each."""
 
+from collections import deque
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -7,15 +9,18 @@ from scipy import fft
 
 from rtbss.algebra import lanes
 from rtbss.algebra.lanes import COMPLEX, WIDTH
-from rtbss.jit import kernel
+from rtbss.jit import brief_kernel
 from rtbss.separators.room.grid import MOST_PEOPLE, OVERLAP, Grid
+from rtbss.separators.room.learner import guide
 
 BACKGROUND = MOST_PEOPLE
 """The row after the people's."""
 _LEVEL_S = 2
 _OUTGROWN_S = 5  # by then, real frames have taken over from the made-up ones of a saved state
-_AIM = 3
-_NEAR = 0.5  # radians: a frame counts half when its people have since moved this far
+_SHORTEST, _WIDENING_S = 0.5, 4
+_UNNOTICED_S = 3  # for so long, a newcomer may have been taken for the others
+_NEAR = 0.5  # radians: a frame counts for less once its people have moved this far
+_FORGIVING = 1 / 3  # but not much less: a fit to few frames is worse than one to stale frames
 _LOUDEST = 10  # times the usual power: beyond it a frame is turned down, so that a bang is just a frame
 _PAUSE_PACE = 5  # pauses are all alike, and are forgotten this much sooner
 
@@ -36,7 +41,9 @@ class Hop(NamedTuple):
 class Memory:
     """Frames in numbered slots. Each ages only while its owner speaks, so a monologue displaces nobody."""
 
-    def __init__(self, grid: Grid, channels: int, seconds: float) -> None:
+    def __init__(self, grid: Grid, channels: int, seconds: float, hurried: bool) -> None:
+        """If `hurried`, a newcomer's first frames are short, which makes more of little speech."""
+        self._shortest = _SHORTEST if hurried else 1
         self.grid, capacity = grid, grid.hops(seconds)
         self.spectra = lanes.zeros((grid.bands, capacity, channels), COMPLEX)
         self.guide = np.zeros((grid.bands, BACKGROUND + 1, capacity), np.float32)
@@ -53,109 +60,121 @@ class Memory:
         self.places = np.zeros((capacity, MOST_PEOPLE, channels), np.float32)
         """Where everyone was in each frame; NaN until that is known."""
         self.shares = np.zeros((capacity, MOST_PEOPLE), np.float32)
-        self._window = np.sin(np.pi * np.arange(grid.long, dtype=np.float32) / grid.long) ** 2
-        self._hops: list[Hop] = []
+        self._hops = deque[Hop](maxlen=OVERLAP)
+        self._latest = deque[int](maxlen=grid.hops(_UNNOTICED_S))
         self._level = 0.0
         middles = (np.arange(grid.bands) + 0.5) * WIDTH * grid.short / grid.long
         self._bins = np.minimum(middles.round().astype(int), grid.bins - 1)
-        self.bass = int((self._bins < WIDTH).sum())
-        """How many bands are below 500 Hz."""
 
     def hear(self, hop: Hop) -> None:
-        if (self.imagined & self.used).any():
+        if self.imagined.any():
             np.copyto(self.places, hop.places[0], where=np.isnan(self.places))
             clocks = np.append(self.clocks[:BACKGROUND], self.clocks[:BACKGROUND].max())
             self.used &= ~self.imagined | (clocks[self.owners] < _OUTGROWN_S)
-        self._hops = [*self._hops[1 - OVERLAP :], hop]
-        audio, loudness = (np.concatenate([each[part] for each in self._hops]) for part in (0, 1))
-        if len(audio) < self.grid.long:
-            return
-        heard = np.concatenate([each.heard for each in self._hops]).sum(0)
-        weights = self._window[:: len(audio) // len(loudness)] ** 2
-        guide = np.tensordot(weights, loudness, 1)
-        spectrum = fft.rfft(audio[:, self.channels].T * self._window, norm="ortho")
-        power = float(np.vdot(spectrum[:, WIDTH:], spectrum[:, WIDTH:]).real) / spectrum.size
-        if not 1e-24 < power < 1e30 or not all(each.audio[0].any() for each in self._hops):
+            self.imagined &= self.used
+        self._hops.append(hop)
+        if len(self._hops) < OVERLAP or not all(each.audio[0].any() for each in self._hops):
             return  # digital silence, or the click at its edge
-        owner = int((guide[:BACKGROUND].sum(1) * (heard > 0)).argmax()) if heard.any() else BACKGROUND
-        seconds = self.grid.hop / self.grid.samplerate
-        if owner == BACKGROUND:
-            self.clocks[owner] += _PAUSE_PACE * seconds
-        else:
-            self.clocks[:BACKGROUND] += seconds * (heard > 0)
+        heard = np.concatenate([each.heard for each in self._hops]).any(0)
+        spectrum, loudness = self._frame(self.clocks[:BACKGROUND].min(where=heard, initial=_WIDENING_S))
+        audible = spectrum[:, WIDTH:]
+        power = float(np.vdot(audible, audible).real) / audible.size
+        if not 1e-24 < power < 1e30:
+            return
+        seconds, owner = self.grid.hop / self.grid.samplerate, BACKGROUND
+        if heard.any():
+            owner = int((loudness[:BACKGROUND].sum(1) * heard).argmax())
+            self.clocks[:BACKGROUND] += seconds * heard
             pace = seconds / _LEVEL_S if 1e-3 < power / (self._level or 1e-60) < 1e3 else 1
             self._level = self._level ** (1 - pace) * power**pace
+        else:
+            self.clocks[owner] += _PAUSE_PACE * seconds
         if self._level:
-            gain = 1 / max(self._level, power / _LOUDEST)
-            guide *= np.float32(power * gain / (guide[:, 1:].sum() + 1e-30))
-            spectrum, guide = spectrum * np.float32(gain**0.5), guide.T[self._bins]
-            self._aim(spectrum, self._hops[OVERLAP // 2].bass[-1], np.flatnonzero(heard), guide)
-            self.add(spectrum, guide, owner, self._hops[OVERLAP // 2].places[-1])
+            gain, middle = max(self._level, power / _LOUDEST) ** -0.5, self._hops[OVERLAP // 2]
+            people = middle.bass[-1].take(self.channels, 1), self.clocks[:BACKGROUND].nonzero()[0], heard
+            self._latest.append(slot := self._claim(owner, loudness, middle.places[-1]))
+            guide.store(spectrum, loudness, gain, *people, self._bins, self.spectra, self.guide, slot)
 
     def nearness(self, places: np.ndarray) -> np.ndarray:
         """From 0 to 1: how well each frame stands for the people at `places`."""
-        then, now = (each[..., self.channels] for each in (self.places, places))
-        reach = max(now.var(1).max(), 0.25)
-        angles = np.nan_to_num((then - now).var(2)) / (np.maximum(then.var(2), reach) * _NEAR**2)
-        return 1 / (1 + (np.nan_to_num(angles) ** 2 * self.shares).sum(1))
-
-    def _aim(self, spectrum: np.ndarray, signatures: np.ndarray, rows: np.ndarray, guide: np.ndarray) -> None:
-        """Move the bass's guide towards whom it points at. Short frames are too blurred to show that."""
-        if len(rows) < 2:
-            return
-        bins = self._bins[: self.bass]
-        own = signatures[rows][:, self.channels]
-        own = (own["re"] + 1j * own["im"])[..., bins].transpose(2, 0, 1)
-        own /= np.linalg.norm(own, axis=2, keepdims=True) + 1e-20
-        heard = spectrum[:, : len(bins) * WIDTH].reshape(len(spectrum), -1, WIDTH).swapaxes(0, 1)
-        closeness = (abs(own.conj() @ heard) ** 2).sum(2) / ((abs(heard) ** 2).sum((1, 2))[:, None] + 1e-20)
-        apart = (1 - abs(own.conj() @ own.swapaxes(1, 2)) ** 2).sum((1, 2)) / (len(rows) * (len(rows) - 1))
-        behind = (closeness.max(1, keepdims=True) - closeness) / (apart[:, None] + 1e-6)
-        told = guide[: len(bins), rows]
-        aimed = (told + 1e-30) * np.exp(-_AIM * np.minimum(behind, 1.5))
-        guide[: len(bins), rows] = aimed * (told.sum(1) / aimed.sum(1))[:, None]
-
-    def add(self, spectrum: np.ndarray, guide: np.ndarray, owner: int, places: np.ndarray | float) -> None:
-        """Remember a (channels, bins) spectrum and its (bands, rows) guide, in place of the oldest frame."""
-        slot = int(np.where(self.used, self.clocks[self.owners] - self.stamps, np.inf).argmax())
-        _store(spectrum, self.spectra, slot)
-        self.guide[:, :, slot], self.used[slot] = guide, True
-        self.owners[slot], self.stamps[slot] = owner, self.clocks[owner]
-        self.unseen[slot], self.imagined[slot], self.places[slot] = True, False, places
-        self.shares[slot] = guide[:, :BACKGROUND].sum(0) / (guide.sum() + 1e-30)
+        return _nearness(self.places, places, self.shares, np.array(self.channels))
 
     def imagine(self, factors: np.ndarray, owners: list[int], seconds: float) -> None:
-        """Add frames whose covariances are exactly those of the owners' (rows, channels, bins) `factors`."""
+        """Add frames whose covariances are those of the owners' (rows, channels, bins) `factors`."""
         rows, scale = factors.shape[1], np.sqrt((abs(factors[:-1]) ** 2).sum(1).mean(dtype=float) + 1e-60)
         count = rows * max(1, min(self.grid.hops(seconds), len(self.used) // len(owners)) // rows)
         turns = np.exp(2j * np.pi * np.outer(np.arange(count), np.arange(rows)) / rows) / scale
+        nobody = lanes.zeros((0, 0), COMPLEX), np.zeros(0, int), np.zeros(0, bool)
         for owner, source in zip(owners, factors, strict=True):
-            guide = np.zeros(self.guide.shape[:2], np.float32)
-            guide[:, [BACKGROUND, owner]] = 1e-3, 1
-            for spectrum in np.tensordot(turns, source, 1).astype(np.complex64):
-                self.add(spectrum, guide, owner, np.nan)
+            loudness = np.zeros((BACKGROUND + 1, self.grid.bins), np.float32)
+            loudness[BACKGROUND], loudness[owner] = 1e-3, 1
+            for turn in turns.astype(np.complex64):
+                spectrum, slot = np.tensordot(turn, source, 1), self._claim(owner, loudness, np.nan)
+                guide.store(spectrum, loudness, 1.0, *nobody, self._bins, self.spectra, self.guide, slot)
         self.clocks[owners], self.imagined = seconds, self.used.copy()
 
-    def forget(self, row: int) -> None:
+    def enrol(self, row: int) -> None:
+        """Give a row to somebody new. The latest frames are as likely theirs as the others'."""
         self.guide[:, row] = self.shares[:, row] = self.clocks[row] = 0
         self.used &= self.owners != row
+        latest = list(self._latest)
+        self.guide[:, row, latest] = self.guide[:, :BACKGROUND, latest].sum(1)
 
     def keep_channels(self, channels: list[int]) -> None:
         """A channel that is not in the frames makes them useless."""
         spectra = lanes.zeros((*self.spectra.shape[:2], len(channels)), COMPLEX)
         if set(channels) <= set(self.channels):
-            np.take(self.spectra, [self.channels.index(channel) for channel in channels], axis=2, out=spectra)
+            np.take(self.spectra, [self.channels.index(each) for each in channels], 2, spectra, "clip")
         else:
             self.used[:] = self.clocks[:] = 0
         self.channels, self.spectra = channels, spectra
 
+    def _frame(self, experience_s: float) -> tuple[np.ndarray, np.ndarray]:
+        """The latest (channels, bins) spectrum, and its (rows, short bins) loudness."""
+        long, loudness = self.grid.long, np.concatenate([each.loudness for each in self._hops])
+        length = round(long * min(1, self._shortest + experience_s / _WIDENING_S))
+        window, weights = _window(long, length, len(loudness))
+        audio = np.concatenate([each.audio for each in self._hops]).T[self.channels]
+        mean = (weights @ loudness.reshape(len(loudness), -1)).reshape(loudness.shape[1:])
+        return np.ascontiguousarray(fft.rfft(audio * window, norm="ortho")), mean
 
-@kernel
-def _store(spectrum: np.ndarray, spectra: np.ndarray, slot: int) -> None:
-    top = spectrum.shape[1] - 1
-    for band in range(len(spectra)):
-        for channel in range(len(spectrum)):
-            cell = spectra[band, slot, channel]
-            for lane in range(WIDTH):
-                value = spectrum[channel, min(band * WIDTH + lane, top)]
-                cell.re[lane], cell.im[lane] = value.real, value.imag
+    def _claim(self, owner: int, loudness: np.ndarray, places: np.ndarray | float) -> int:
+        """The oldest frame's slot, for a new one."""
+        slot = int(np.where(self.used, self.clocks[self.owners] - self.stamps, np.inf).argmax())
+        self.used[slot], self.owners[slot], self.stamps[slot] = True, owner, self.clocks[owner]
+        self.unseen[slot], self.imagined[slot], self.places[slot] = True, False, places
+        powers = loudness.sum(1)
+        self.shares[slot] = powers[:BACKGROUND] / (powers.sum() + 1e-30)
+        return slot
+
+
+@lru_cache(8)
+def _window(size: int, length: int, reviews: int) -> tuple[np.ndarray, np.ndarray]:
+    """Half a sine over the last `length` frames, which is wider than Hann's, and its power in each review."""
+    window = np.zeros(size, np.float32)
+    window[-length:] = np.sin(np.pi / length * np.arange(length, dtype=np.float32))
+    return window, np.square(window).reshape(reviews, -1).mean(1)
+
+
+@brief_kernel
+def _nearness(then: np.ndarray, now: np.ndarray, shares: np.ndarray, channels: np.ndarray) -> np.ndarray:
+    """Two sets of delays differ by about the angle between their directions, times the array's reach."""
+    nearness, reach, count = np.empty(len(then)), 0.25, len(channels)
+    for row in range(len(now)):
+        mean = square = 0.0
+        for m in channels:
+            mean, square = mean + now[row, m] / count, square + now[row, m] ** 2 / count
+        reach = square - mean**2 if square - mean**2 > reach else reach
+    for slot in range(len(then)):
+        distance = 1.0
+        for row in range(len(now)):
+            mean = square = shift = moved = 0.0
+            for m in channels[: count if shares[slot, row] else 0]:
+                delay, change = then[slot, row, m], then[slot, row, m] - now[row, m]
+                mean, square = mean + delay / count, square + delay**2 / count
+                shift, moved = shift + change / count, moved + change**2 / count
+            if moved > 0:  # and not unknown
+                angle = (moved - shift**2) / (max(square - mean**2, reach) * _NEAR**2)
+                distance += angle**2 * shares[slot, row]
+        nearness[slot] = distance**-_FORGIVING
+    return nearness

@@ -15,13 +15,14 @@ from rtbss.algebra.lane_matrices import TINY
 from rtbss.algebra.lanes import COMPLEX, REAL, WIDTH
 from rtbss.separators.room.learner import likelihood, priors, subspace
 from rtbss.separators.room.learner.memory import BACKGROUND, Memory
+from rtbss.separators.room.learner.taps import Statistics
 
 _HISS = 1e-6
 _OTHERS_GAIN, _BACKGROUND_GAIN, _NOISE_GAIN = 0.5, 1e-3, 20
 _LOW_HZ, _SPEECH_HZ, _TREBLE_HZ = 400, 4000, 8000
 _LOW_REPEATS, _TREBLE_EVERY = 3, 3
 _FADING = 1.5e-4  # for each second and hertz: a movement matters in proportion to the frequency
-_GUIDED_SWEEPS, _DEALING_SWEEPS = 3, 3
+_SETTLING_SWEEPS = 4
 _STRANGER_BANDS, _STRANGER_HISS, _STRANGER_LEVEL = 7, 1e-3, 0.5
 _NOBODY = np.zeros(0, int)
 
@@ -37,11 +38,14 @@ class Selection(NamedTuple):
 class Model:
     """Its sources are the memory's rows `people`, and then the background."""
 
-    def __init__(self, memory: Memory, people: list[int], slots: np.ndarray) -> None:
-        """A start that knows nothing but the strongest directions in `slots`, and the tracker's guide."""
+    def __init__(self, memory: Memory, people: list[int], slots: np.ndarray, spare: int) -> None:
+        """A start that knows nothing but the strongest directions in `slots`, and the tracker's guide.
+
+        It has a row for each person and `spare` more, as far as the microphones go.
+        """
         self.memory, self.people, self._sources = memory, people, np.array([*people, BACKGROUND])
         grid, (bands, capacity, microphones), count = memory.grid, memory.spectra.shape, len(people)
-        rows = min(microphones, count + 1)
+        rows = min(microphones, count + spare)
         self.demix, self.mixing = lanes.zeros((2, bands, rows, microphones), COMPLEX)
         """What gives uncorrelated rows, and how each row sounds at the microphones."""
         self.hiss = lanes.zeros((bands,), REAL)
@@ -50,9 +54,10 @@ class Model:
         """Each source's variance in each band and slot."""
         self.gains = lanes.zeros((bands, count + 1, rows), REAL)
         own = np.arange(rows) % count == np.c_[:count] % rows
-        self.gains["re"][:, :-1] = np.where(own, 1, _OTHERS_GAIN)[..., None]
         told = (memory.guide @ np.isin(np.arange(capacity), slots).astype(np.float32))[:, self._sources]
         noise = told[:, -1] / (told.sum(1) + TINY)
+        levels = told[:, :-1] / (told[:, :-1].mean(1, keepdims=True) + TINY) + _BACKGROUND_GAIN
+        self.gains["re"][:, :-1] = (np.where(own, 1, _OTHERS_GAIN) * levels[..., None])[..., None]
         self.gains["re"][:, -1] = (_BACKGROUND_GAIN + _NOISE_GAIN * noise**2)[:, None, None]
         self.covariances = lanes.zeros((bands, microphones, microphones), COMPLEX)
         self.targets = lanes.zeros((bands, count, microphones), COMPLEX)
@@ -62,22 +67,10 @@ class Model:
         subspace.start(memory.spectra, slots, self.demix, self.mixing, self.hiss, _HISS)
 
     def settle(self, frames: Selection) -> None:
-        """From the start to near the optimum that the tracker points at.
-
-        A band may still have two people the wrong way round. So the rows are dealt out again, by how well
-        each goes with a person's voice as a whole. The bass, whose guide is by direction, is left alone.
-        """
-        for _ in range(_GUIDED_SWEEPS):
+        """From the start to near the optimum that the tracker points at."""
+        for _ in range(_SETTLING_SWEEPS):
             self._sweep(frames, self._expected(frames, np.ones_like(self.memory.unseen)))
-        self.improve(frames, _DEALING_SWEEPS - 1)
-        bass = self.memory.bass
-        gains = self.gains["re"][bass:, :-1]
-        gains[:] = 0.5 * gains.mean(1, keepdims=True) + 0.1 * gains
-        for _ in range(_DEALING_SWEEPS):
-            expected = self._expected(frames, self.memory.unseen)
-            self.envelopes[bass:, :, frames.slots] = expected[bass:]
-            self._sweep(frames, expected)
-        self.improve(frames, _DEALING_SWEEPS - 1)
+        self.improve(frames, _SETTLING_SWEEPS)
 
     def improve(self, frames: Selection, sweeps: int, homes: np.ndarray = _NOBODY) -> None:
         """Go up the likelihood. With the channels at which people are wanted, also renew the statistics."""
@@ -86,8 +79,8 @@ class Model:
                 frames, self._expected(frames, self.memory.unseen), _LOW_REPEATS, _NOBODY if left else homes
             )
 
-    def stranger(self) -> tuple[np.ndarray, np.ndarray]:
-        """Covariances and targets for somebody unknown, at the first microphone, against all that is known.
+    def stranger(self) -> Statistics:
+        """For somebody unknown, at the first microphone, against all that is known.
 
         They could be anywhere, and so sound like reverberation: the real part, smoothed over frequency.
         """
@@ -100,7 +93,7 @@ class Model:
         diffuse *= _STRANGER_LEVEL * levels
         covariances["re"] += diffuse[..., None]
         targets["re"] = diffuse[:, :1, :, None]
-        return covariances, targets
+        return Statistics(covariances, targets)
 
     def _expected(self, frames: Selection, unseen: np.ndarray) -> np.ndarray:
         edges = map(self.memory.grid.band, (_LOW_HZ, _SPEECH_HZ, _TREBLE_HZ))

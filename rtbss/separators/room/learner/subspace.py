@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from rtbss.algebra.lane_matrices import add_loading, covariance, inner, norm2
+from rtbss.algebra.lane_matrices import add_loading, gram, inner, norm2
 from rtbss.algebra.lanes import (
     as_complex,
     complex_matrix,
     conj,
     lanes,
     real,
-    real_matrix,
     sqrt,
 )
 from rtbss.jit import kernel
 
 _SUBSPACE_STEPS = 3
+_SILENCE = 1e-10  # of the frames' even level: an empty bin must not be scaled so that later sound overflows
 
 
 @kernel
@@ -28,13 +28,16 @@ def start(
 ) -> None:
     """Set `demix` to whiten each bin's strongest directions, and `mixing` to undo it."""
     rows, microphones = demix.shape[1:]
-    ones, spread = real_matrix(len(slots), 1), complex_matrix(microphones, microphones)
+    heard, spread = complex_matrix(microphones, len(slots)), complex_matrix(microphones, microphones)
     turned = complex_matrix(1, microphones)
-    for t in range(len(slots)):
-        ones[t, 0] = real(1)
     for band in range(len(spectra)):
         axes, back = lanes(demix)[band], lanes(mixing)[band]
-        covariance(lanes(spectra)[band], slots, ones, spread)
+        for t, slot in enumerate(slots):
+            for m in range(microphones):
+                heard[m, t] = lanes(spectra)[band, slot, m] * (1 / np.sqrt(len(slots)))
+        gram(heard, spread)
+        for m in range(microphones):
+            spread[m, m] += _SILENCE
         level = add_loading(spread, 1e-4)
         lanes(hiss)[band] = loading * level
         for i in range(microphones):

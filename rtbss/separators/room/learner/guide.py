@@ -6,7 +6,7 @@ from rtbss.algebra.lane_matrices import TINY, inner, norm2
 from rtbss.algebra.lanes import WIDTH, abs2, complex_matrix, complex_of, lanes, real, sqrt, total
 from rtbss.jit import brief_kernel, step
 
-_AIM, _FURTHEST = 6, 1.5
+_AIM, _FURTHEST = 10, 1.5
 
 
 @brief_kernel

@@ -19,7 +19,7 @@ from rtbss.separators.room.learner.taps import Statistics
 
 _HISS = 1e-6
 _OTHERS_GAIN, _BACKGROUND_GAIN, _NOISE_GAIN = 0.5, 1e-3, 20
-_LOW_HZ, _SPEECH_HZ, _TREBLE_HZ = 400, 4000, 8000
+_DEEP_HZ, _LOW_HZ, _SPEECH_HZ, _TREBLE_HZ = 110, 400, 4000, 8000
 _LOW_REPEATS, _TREBLE_EVERY = 3, 3
 _FADING = 1.5e-4  # for each second and hertz: a movement matters in proportion to the frequency
 _SETTLING_SWEEPS = 4
@@ -63,6 +63,8 @@ class Model:
         self.targets = lanes.zeros((bands, count, microphones), COMPLEX)
         """What the filters are fitted to."""
         self._hertz = (np.arange(bands, dtype=np.float32) + 0.5) * WIDTH * grid.samplerate / grid.long
+        self._deep = slice(1, grid.band(_DEEP_HZ) if rows > count else 1)
+        """Under a voice's pitch, what does not move with it is left to the background, if that has a row."""
         self._sweeps = 0
         subspace.start(memory.spectra, slots, self.demix, self.mixing, self.hiss, _HISS)
 
@@ -107,7 +109,10 @@ class Model:
         resting = (self._hertz > _TREBLE_HZ + 100) & ((bands + self._sweeps) % _TREBLE_EVERY > 0)
         resting |= (self._hertz > _SPEECH_HZ) & ((bands + self._sweeps) % 2 > 0) & (not len(homes))
         resting &= self.covariances["re"][:, 0, 0, 0] > 0 if len(homes) else True
-        due = np.repeat(bands, np.where(self._hertz < _LOW_HZ, repeats, ~resting))
+        turns = np.where(self._hertz < _LOW_HZ, repeats, ~resting)
+        if repeats > 1:
+            self.envelopes[self._deep, :, frames.slots], turns[self._deep] = expected[self._deep], 1
+        due = np.repeat(bands, turns)
         fading = _FADING * np.minimum(self._hertz, _TREBLE_HZ)
         spatial, found = (self.demix, self.mixing, self.gains, self.hiss), (self.covariances, self.targets)
         likelihood.sweep(

@@ -17,8 +17,12 @@ from rtbss.separators.room.options import RoomOptions
 _MOST_MODELLED = 6
 _FIRST_S = 0.4  # of a person's speech, before they are modelled
 _RELEARNED_S = 3  # before a new start replaces filters that still work
-_GROWTH, _REFRESH_S = 1.7, 30  # a fit keeps its early mistakes, so it is redone as the speech grows
-_REST, _LONGEST_REST_S = 0.15, 1  # between updates, as a part of the speech so far
+_GROWTH, _GROWN_S, _REFRESH_S = (
+    1.7,
+    8,
+    40,
+)  # a fit keeps its early mistakes, so it is redone as the speech grows
+_REST_IN_OVERLAP, _REST_IN_TURN = (0.15, 1), (0.3, 5)  # a part of the speech so far, and the most seconds
 _LATELY_S, _SILENT_STAKE = 0.6, 0.5
 _UNSEATED_S = 1.5  # silent for longer, somebody without an output is in nobody's way
 _NEGLIGIBLE = 0.1
@@ -85,7 +89,8 @@ class Learner:
         fresh = not self._model or rows != self._model.people or spare > self._spare
         fresh = fresh or self._outgrown(amount, clocks[rows])
         overlap = np.count_nonzero(speaking[rows]) > 1
-        rest = np.minimum(_REST * clocks, min(_REST * amount, _LONGEST_REST_S)) * ((2 - overlap) / self._pace)
+        part, longest_s = _REST_IN_OVERLAP if overlap else _REST_IN_TURN
+        rest = np.minimum(part * clocks, min(part * amount, longest_s)) / self._pace
         interrupted = overlap and (speaking > self._speaking)[rows].any()
         slots = (weights > _NEGLIGIBLE).nonzero()[0]
         if len(slots) > 3 and (fresh or interrupted or (speech - self._updated_at >= rest)[rows].any()):
@@ -101,7 +106,7 @@ class Learner:
         """Whether there is much more to learn from than at the last fresh fit or, after a move, much less."""
         assert self._model
         growth, before = _GROWTH ** (1 / self._pace), self._fresh_at[self._model.people]
-        due = np.minimum(before * growth, before + _REFRESH_S / self._pace)
+        due = np.where(before < _GROWN_S, before * growth, before + _REFRESH_S / self._pace)
         return bool((clocks >= due).any()) or not 1 / 3 < amount / (self._amount + 1e-6) < 3
 
     def imagine(self, people: list[Person], ids: list[int], factors: np.ndarray) -> None:

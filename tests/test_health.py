@@ -73,6 +73,13 @@ def test_a_healthy_array_is_heard_as_it_is_but_for_the_instant_that_a_clap_takes
     assert (heard != mix).any(1).sum() < 8 and not ear.named
 
 
+def test_a_first_word_into_somebodys_own_microphone_is_no_burst():
+    mix = noise((RATE, 1), 0.001) + noise((RATE, 2), 0.0003, 1)
+    mix[span(0.4, 0.5)] += noise((RATE // 10, 1), 0.05, 2) * np.float32([1, 0.15])
+    ear, heard = listen(mix)
+    assert np.array_equal(heard, mix) and not ear.named
+
+
 @settings(max_examples=12)
 @given(st.sets(st.integers(0, 3), min_size=1, max_size=2), st.integers(1, 60), st.integers(0, 99))
 def test_bursts_are_named_and_concealed(channels, count, seed):

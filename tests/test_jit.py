@@ -57,7 +57,9 @@ def test_compiling_shows_its_progress_and_leaves_garbage_collection_on(package):
 
 def test_a_change_in_another_file_reaches_a_cached_kernel(package):
     def result_and_hits():
-        return subprocess.check_output([sys.executable, "-Bc", PROGRAM], cwd=package.parent, text=True).split()
+        return subprocess.check_output(
+            [sys.executable, "-Bc", PROGRAM], cwd=package.parent, text=True
+        ).split()
 
     assert [result_and_hits(), result_and_hits()] == [["20", "0"], ["20", "1"]]
     (package / "constants.py").write_text("SCALE = 3\n")

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 PERIOD_S = 0.256
 _USUAL_FALL = 0.98  # per period of speech
 _BURST, _WAKE = 2.0, 200.0  # times the loudest speech's power; times the idle channel's own
+_UNKNOWN_LEAD = 30.0  # until they are known to be an array, a first word may be in somebody's own microphone
 _NOTABLE_S = 0.004  # a clap may reach one microphone sooner than the rest, but not by this much
 _ENDLESS = 0.9  # of a period: a burst this long is a failure
 _REMEMBERED_PERIODS = 120
@@ -130,7 +131,8 @@ class ChannelMonitor:
     def _set_limits(self) -> None:
         verdicts, screen = self._verdicts, self._screen
         now, usual = self._levels.covariance.diagonal().tolist(), self._usual.diagonal().tolist()
-        kinship, screen.lead = verdicts.kinship.tolist(), verdicts.lead
+        kinship = verdicts.kinship.tolist()
+        screen.lead = verdicts.lead if max(kinship) >= MEMBER else max(verdicts.lead, _UNKNOWN_LEAD)
         coherent, loudest = self._levels.coherent.tolist(), verdicts.loudest or max(now)
         for c, verdict in enumerate(verdicts.of.tolist()):
             member = (kinship[c] >= MEMBER or (coherent[c] and kinship[c] >= 0)) and usual[c] > 0

@@ -13,7 +13,7 @@ from rtbss.separators.room.grid import Grid
 from rtbss.separators.room.learner import likelihood, subspace
 from rtbss.separators.room.learner.priors import LEAST
 from rtbss.separators.room.learner.taps import _LOADING, _TREBLE_LOADING, fit_taps
-from rtbss.separators.room.path.convolver import Convolver, Filters
+from rtbss.separators.room.path.convolver import Convolver, Filter
 
 
 def normal(random, *shape):
@@ -27,12 +27,13 @@ def filtered(taps, audio):
 
 
 @settings(max_examples=20)
-@given(st.integers(1, 4), st.integers(2, 5), st.integers(33, 400), st.integers(1, 300))
+@given(st.integers(1, 4), st.integers(2, 5), st.integers(1, 400), st.integers(1, 192))
 def test_the_convolver_is_a_convolution(outputs, channels, length, block):
     random = np.random.default_rng(length)
     taps = random.standard_normal((outputs, channels, length), np.float32)
     audio = random.standard_normal((1000, channels), np.float32)
-    convolver = Convolver(Filters.of(taps, 32), 32)
+    convolver = Convolver(channels, outputs, 32, 400)
+    convolver.change([(Filter.of(each, 32), 1) for each in taps])
     out = np.vstack([convolver.process(audio[start : start + block]) for start in range(0, 1000, block)])
     np.testing.assert_allclose(out, filtered(taps, audio), atol=1e-3)
 
@@ -41,12 +42,14 @@ def test_new_filters_fade_in_without_a_step():
     random = np.random.default_rng(0)
     old, new = random.standard_normal((2, 2, 3, 200), np.float32)
     audio = random.standard_normal((1000, 3), np.float32)
-    convolver = Convolver(Filters.of(old, 32), 32)
-    before = convolver.process(audio[:320])
-    convolver.change(Filters.of(new, 32))
+    convolver, kept = Convolver(3, 2, 32, 200), (Filter.of(old[0], 32), 1)
+    convolver.change([kept, (Filter.of(old[1], 32), 1)])
+    before = [convolver.process(block) for block in np.split(audio[:320], 2)]
+    convolver.change([kept, (Filter.of(new[1], 32), 0.5)])
+    after, new = [convolver.process(block) for block in np.split(audio[320:], 8)], [old[0], new[1] / 2]
     share = np.clip((np.arange(1000)[:, None] - 320) / 192, 0, 1)
     expected = (1 - share) * filtered(old, audio) + share * filtered(new, audio)
-    np.testing.assert_allclose(np.vstack([before, convolver.process(audio[320:])]), expected, atol=1e-3)
+    np.testing.assert_allclose(np.vstack(before + after), expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("samplerate", [8000, 44100])

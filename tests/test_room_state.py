@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from room_scenes import RATE, Stage, create, duet, gain, gains, mixed, order, seeds, span, streamed, through
+from scipy.signal import resample_poly
 
 import rtbss
 from rtbss.daemon import saved_state
@@ -135,3 +136,12 @@ def test_odd_numbers_that_pass_for_a_state_give_finite_audio(seed):
         except rtbss.RtbssError:
             assert not room.talkers
         assert np.isfinite(room.process(duet(Stage(0))[1][span(0, 1)])).all() and not room.learner_restarts
+
+
+def test_a_state_from_a_rate_that_goes_past_hearing_separates_from_the_first_second():
+    images, mix, _ = duet(Stage(0))
+    fast = resample_poly(mix[span(0, 7)], 11, 2)
+    with create(samplerate=88000) as room:
+        room.process(fast[: 6 * 88000])
+    outputs = resample_poly(through(restored(room.state(), samplerate=88000), fast[6 * 88000 :]), 2, 11)
+    assert gain([image[span(6, 7)] for image in images], outputs, span(0, 1)) > 8

@@ -197,7 +197,10 @@ real_matrix, complex_matrix = _matrix_of(_REAL), _matrix_of(_COMPLEX)
 
 @intrinsic
 def lanes(_: Any, array: Any) -> Any:
-    """A kernel's REAL or COMPLEX argument as lanes, or a plain one's last axis. It borrows the memory."""
+    """A kernel's REAL or COMPLEX argument as lanes, or a plain one's last axis. It borrows the memory.
+
+    If a plain one has several rows, they must be whole bands long.
+    """
     parts = {types.float32: 1, types.complex64: 2}.get(array.dtype)
     plain = parts is not None
     assert array.layout == "C" or not plain

@@ -3,7 +3,7 @@
 import numpy as np
 from rocket_fft import r2c
 
-from rtbss.algebra.lanes import COMPLEX, WIDTH, zeros
+from rtbss.algebra.lanes import COMPLEX, WIDTH, lanes, unzipped, zeros
 from rtbss.jit import brief_kernel
 from rtbss.separators.room.grid import REVIEW, Grid
 
@@ -27,6 +27,7 @@ def _transform(
     block: np.ndarray, position: int, step: int, window: np.ndarray, audio: np.ndarray, spectra: np.ndarray
 ) -> None:
     channels, size = audio.shape
+    frame, spectrum = np.empty_like(audio), np.empty((channels, size // 2 + 1), np.complex64)
     done = made = 0
     while done < len(block):
         count = min(step - position, len(block) - done)
@@ -37,7 +38,6 @@ def _transform(
         done, position = done + count, (position + count) % step
         if position:
             return
-        frame, spectrum = np.empty_like(audio), np.empty((channels, size // 2 + 1), np.complex64)
         for channel in range(channels):
             for t in range(size):
                 frame[channel, t] = audio[channel, t] * window[t]
@@ -46,7 +46,5 @@ def _transform(
         r2c(frame, spectrum, np.ones(1, np.int64), True, 1.0, 1)
         for band in range(spectra.shape[1]):
             for channel in range(channels):
-                cell, values = spectra[made, band, channel], spectrum[channel, band * WIDTH :]
-                for lane in range(WIDTH):
-                    cell.re[lane], cell.im[lane] = values[lane].real, values[lane].imag
+                lanes(spectra)[made, band, channel] = unzipped(lanes(spectrum[channel])[band])
         made += 1

@@ -16,7 +16,6 @@ from rtbss.separators.room.learner.lesson import STRANGER
 from rtbss.separators.room.learner.memory import Hop
 from rtbss.separators.room.listener import Listener
 from rtbss.separators.room.path.audio_path import AudioPath, Timing
-from rtbss.separators.room.path.convolver import Filters
 from rtbss.separators.room.path.cues import Cues
 from rtbss.separators.room.rehearsal import rehearse
 from rtbss.separators.room.survey import Arrival, Survey
@@ -61,8 +60,9 @@ class Room(Listener):
         self._seatings = deque[list[Seating]](maxlen=reviews)
         """For each output, back to the audio that is being filtered now."""
         self._in_use: list[tuple[Design, float]] = []
-        silent = Filters.stacked([(self._background.lesson.plain[0].filters, 0)] * self.sources)
-        self.path = AudioPath(grid, timing, silent, options.postfilter, self.references > 0)
+        self.path = AudioPath(
+            grid, timing, self.channels, self.sources, options.postfilter, self.references > 0
+        )
         self._follow_seats()
 
     def sound(self, piece: np.ndarray, steps: int) -> np.ndarray:
@@ -142,5 +142,5 @@ class Room(Listener):
             self.path.gains.strength = 0.0 if self._seatings[0][0].shared else self.options.postfilter
         if chosen != self._in_use:
             self._in_use = chosen
-            filters = Filters.stacked([(design.filters, gain) for design, gain in chosen])
+            filters = [(design.filter, gain) for design, gain in chosen]
             self.path.change(filters, [design.home for design, _ in chosen])

@@ -28,7 +28,6 @@ from rtbss.separators.room.talkers.tracker import Portrait, Tracker
 
 State = Mapping[str, np.ndarray]
 _LEAST, _LARGEST = 1e-12, 1e12
-_HISS = 0.05
 
 
 def arrays(grid: Grid, tracker: Tracker, seats: Seats, lesson: Lesson) -> dict[str, np.ndarray]:
@@ -67,7 +66,7 @@ def restore(state: State, tracker: Tracker, seats: Seats, background: Background
     people = [Person(id, row, max(home, 0)) for row, (id, _, home) in enumerate(state["people"].tolist())]
     factors = _at_bins(state["factors"], float(state.get("reach", 1)) * grid.long / 2, grid.bands * WIDTH)
     try:
-        background.imagine(people, state["modelled"].tolist(), _with_hiss(factors))
+        background.imagine(people, state["modelled"].tolist(), factors)
     except FloatingPointError:
         _require(False)
     for (id, output, home), delays, signature, voice in zip(
@@ -135,12 +134,6 @@ def _from_version_1(factors: np.ndarray, tracker: Tracker, grid: Grid) -> State:
         "modelled": outputs,
         "factors": factors[[*outputs, -1]],
     }
-
-
-def _with_hiss(factors: np.ndarray) -> np.ndarray:
-    """Rows that give the covariances full rank. Without them, the taps take many fits to converge."""
-    own = np.eye(factors.shape[2], dtype=np.float32)[..., None]
-    return np.concatenate([factors, _HISS * own * np.linalg.norm(factors, axis=1, keepdims=True)], 1)
 
 
 def _at_bins(factors: np.ndarray, half: float, count: int) -> np.ndarray:

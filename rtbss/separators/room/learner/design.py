@@ -7,7 +7,7 @@ from scipy import fft
 
 from rtbss.separators.room.grid import Grid
 from rtbss.separators.room.learner.taps import Statistics, fit_taps
-from rtbss.separators.room.path.convolver import Filters
+from rtbss.separators.room.path.convolver import Filter
 
 _HEARING_HZ, _INTERPOLATION_S = 20000, 0.000125
 
@@ -16,7 +16,7 @@ _HEARING_HZ, _INTERPOLATION_S = 20000, 0.000125
 class Design:
     """One person's filter."""
 
-    filters: Filters
+    filter: Filter
     home: int
     heard_s: float = 0
     taps: np.ndarray | None = None
@@ -41,9 +41,9 @@ class Designer:
 
     def plain(self, home: int) -> Design:
         """Merely passes a microphone."""
-        taps = np.zeros((1, self._channels, self._ahead + self._grid.long // 2), np.float32)
-        taps[0, home, self._ahead] = 1
-        return Design(Filters.of(taps, self._grid.step), home)
+        taps = np.zeros((self._channels, self._ahead + 1), np.float32)
+        taps[home, self._ahead] = 1
+        return Design(Filter.of(taps, self._grid.step), home)
 
     def fit(
         self, statistics: Statistics, channels: list[int], starts: list[Design], heard_s: list[float]
@@ -59,15 +59,15 @@ class Designer:
         if not np.isfinite(taps).all():
             raise FloatingPointError("the filters are not finite")
         return [
-            Design(self._filters(own), start.home, seconds, own)
+            Design(self._filter(own), start.home, seconds, own)
             for own, start, seconds in zip(taps, starts, heard_s, strict=True)
         ]
 
-    def _filters(self, taps: np.ndarray) -> Filters:
+    def _filter(self, taps: np.ndarray) -> Filter:
         grid = self._grid
         if grid.learned < grid.long:
             spectrum = fft.rfft(taps, grid.learned) * self._interpolator.astype(np.complex64)
             taps = fft.irfft(spectrum, grid.long)[:, : self._reach + grid.long // 2]
         if self._ahead > self._reach:
             taps = np.pad(taps, ((0, 0), (self._ahead - self._reach, 0)))
-        return Filters.of(taps[None], grid.step)
+        return Filter.of(taps, grid.step)

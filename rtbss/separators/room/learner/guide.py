@@ -4,16 +4,17 @@ import numpy as np
 
 from rtbss.algebra.lane_matrices import TINY, inner, norm2
 from rtbss.algebra.lanes import WIDTH, abs2, complex_matrix, complex_of, lanes, real, sqrt, total
-from rtbss.jit import brief_kernel, step
+from rtbss.jit import kernel, step
 
 _AIM, _FURTHEST = 10, 1.5
 
 
-@brief_kernel
+@kernel
 def store(
     spectrum: np.ndarray,
     loudness: np.ndarray,
     gain: float,
+    enrolled: int,
     signatures: np.ndarray,
     rows: np.ndarray,
     heard: np.ndarray,
@@ -24,7 +25,8 @@ def store(
 ) -> None:
     """People share a band's own power as they share the `loudness` of its more blurred short bin.
 
-    The `rows` of those who are known have bass `signatures`, and may have been `heard` in this frame.
+    Only the first `enrolled` rows were ever anybody's. Those who are known are in `rows`, have bass
+    `signatures`, and may have been `heard` in this frame.
     """
     top, people = spectrum.shape[1] - 1, len(loudness) - 1
     found = told = TINY
@@ -37,7 +39,7 @@ def store(
         power, everyone = total(norm2(lanes(spectra)[band], slot)), TINY
         for row in range(people + 1):
             everyone += loudness[row, bins[band]]
-        for row in range(people):
+        for row in range(enrolled):
             guide[band, row, slot] = loudness[row, bins[band]] / everyone * power
         found, told = found + power * (band > 0), told + everyone * (band > 0)
     for band in range(len(spectra)):

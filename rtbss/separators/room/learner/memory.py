@@ -5,17 +5,17 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
+from rocket_fft import r2c
 
 from rtbss.algebra import lanes
 from rtbss.algebra.lanes import COMPLEX, WIDTH
-from rtbss.jit import brief_kernel
+from rtbss.jit import brief_kernel, kernel
 from rtbss.separators.room.grid import MOST_PEOPLE, OVERLAP, Grid
 from rtbss.separators.room.learner import guide
 
 BACKGROUND = MOST_PEOPLE
 """The row after the people's."""
-_LEVEL_S = 2
+_LEVEL_S, _HISS = 2, 0.05
 _OUTGROWN_S = 5  # by then, real frames have taken over from the made-up ones of a saved state
 _SHORTEST, _WIDENING_S = 0.5, 4
 _UNNOTICED_S = 3  # for so long, a newcomer may have been taken for the others
@@ -45,7 +45,7 @@ class Memory:
         """If `hurried`, a newcomer's first frames are short, which makes more of little speech."""
         self._shortest = _SHORTEST if hurried else 1
         self.grid, capacity = grid, grid.hops(seconds)
-        self.spectra = lanes.zeros((grid.bands, capacity, channels), COMPLEX)
+        self.spectra = self._room = lanes.zeros((grid.bands, capacity, channels), COMPLEX)
         self.guide = np.zeros((grid.bands, BACKGROUND + 1, capacity), np.float32)
         self.channels = list(range(channels))
         """The input's channels that `spectra` has."""
@@ -62,7 +62,7 @@ class Memory:
         self.shares = np.zeros((capacity, MOST_PEOPLE), np.float32)
         self._hops = deque[Hop](maxlen=OVERLAP)
         self._latest = deque[int](maxlen=grid.hops(_UNNOTICED_S))
-        self._level = 0.0
+        self._level, self._enrolled = 0.0, 0
         middles = (np.arange(grid.bands) + 0.5) * WIDTH * grid.short / grid.long
         self._bins = np.minimum(middles.round().astype(int), grid.bins - 1)
 
@@ -93,38 +93,62 @@ class Memory:
             gain, middle = max(self._level, power / _LOUDEST) ** -0.5, self._hops[OVERLAP // 2]
             people = middle.bass[-1].take(self.channels, 1), self.clocks[:BACKGROUND].nonzero()[0], heard
             self._latest.append(slot := self._claim(owner, loudness, middle.places[-1]))
-            guide.store(spectrum, loudness, gain, *people, self._bins, self.spectra, self.guide, slot)
+            guide.store(
+                spectrum, loudness, gain, self._enrolled, *people, self._bins, self.spectra, self.guide, slot
+            )
 
     def nearness(self, places: np.ndarray) -> np.ndarray:
         """From 0 to 1: how well each frame stands for the people at `places`."""
         return _nearness(self.places, places, self.shares, np.array(self.channels))
 
     def imagine(self, factors: np.ndarray, owners: list[int], seconds: float) -> None:
-        """Add frames whose covariances are those of the owners' (rows, channels, bins) `factors`."""
-        rows, scale = factors.shape[1], np.sqrt((abs(factors[:-1]) ** 2).sum(1).mean(dtype=float) + 1e-60)
+        """Add frames whose covariances are those of the owners' (rows, channels, bins) `factors`.
+
+        A little hiss gives them full rank. Without it, the taps take many fits to converge.
+        """
+        (_, some, channels, _), power = (
+            factors.shape,
+            sum(np.vdot(each, each).real / each[0].size for each in factors[:-1]),
+        )
+        rows, gain = some + channels, float(power / max(1, len(owners) - 1) + 1e-60) ** -0.5
         count = rows * max(1, min(self.grid.hops(seconds), len(self.used) // len(owners)) // rows)
-        turns = np.exp(2j * np.pi * np.outer(np.arange(count), np.arange(rows)) / rows) / scale
+        turns = np.exp(2j * np.pi * np.outer(np.arange(count), np.arange(rows)) / rows).astype(np.complex64)
         nobody = lanes.zeros((0, 0), COMPLEX), np.zeros(0, int), np.zeros(0, bool)
         for owner, source in zip(owners, factors, strict=True):
             loudness = np.zeros((BACKGROUND + 1, self.grid.bins), np.float32)
             loudness[BACKGROUND], loudness[owner] = 1e-3, 1
-            for turn in turns.astype(np.complex64):
-                spectrum, slot = np.tensordot(turn, source, 1), self._claim(owner, loudness, np.nan)
-                guide.store(spectrum, loudness, 1.0, *nobody, self._bins, self.spectra, self.guide, slot)
+            hiss = _HISS * np.linalg.norm(source, axis=0)
+            for turn in turns:
+                spectrum = np.tensordot(turn[:some], source, 1) + turn[some:, None] * hiss
+                slot = self._claim(owner, loudness, np.nan)
+                guide.store(
+                    spectrum,
+                    loudness,
+                    gain,
+                    self._enrolled,
+                    *nobody,
+                    self._bins,
+                    self.spectra,
+                    self.guide,
+                    slot,
+                )
         self.clocks[owners], self.imagined = seconds, self.used.copy()
 
     def enrol(self, row: int) -> None:
         """Give a row to somebody new. The latest frames are as likely theirs as the others'."""
         self.guide[:, row] = self.shares[:, row] = self.clocks[row] = 0
         self.used &= self.owners != row
-        latest = list(self._latest)
+        latest, self._enrolled = list(self._latest), max(self._enrolled, row + 1)
         self.guide[:, row, latest] = self.guide[:, :BACKGROUND, latest].sum(1)
 
     def keep_channels(self, channels: list[int]) -> None:
-        """A channel that is not in the frames makes them useless."""
-        spectra = lanes.zeros((*self.spectra.shape[:2], len(channels)), COMPLEX)
+        """A channel that is not in the frames makes them useless. They are too large to have twice."""
+        bands, capacity, _ = self._room.shape
+        spectra = self._room.reshape(-1)[: bands * capacity * len(channels)].reshape(bands, capacity, -1)
         if set(channels) <= set(self.channels):
-            np.take(self.spectra, [self.channels.index(each) for each in channels], 2, spectra, "clip")
+            columns = [self.channels.index(channel) for channel in channels]
+            for new, old in zip(spectra, self.spectra, strict=True):
+                new[:] = old.take(columns, 1)
         else:
             self.used[:] = self.clocks[:] = 0
         self.channels, self.spectra = channels, spectra
@@ -134,9 +158,9 @@ class Memory:
         long, loudness = self.grid.long, np.concatenate([each.loudness for each in self._hops])
         length = round(long * min(1, self._shortest + experience_s / _WIDENING_S))
         window, weights = _window(long, length, len(loudness))
-        audio = np.concatenate([each.audio for each in self._hops]).T[self.channels]
         mean = (weights @ loudness.reshape(len(loudness), -1)).reshape(loudness.shape[1:])
-        return np.ascontiguousarray(fft.rfft(audio * window, norm="ortho")), mean
+        audio = np.concatenate([each.audio for each in self._hops])
+        return _spectrum(audio, np.array(self.channels), window), mean
 
     def _claim(self, owner: int, loudness: np.ndarray, places: np.ndarray | float) -> int:
         """The oldest frame's slot, for a new one."""
@@ -154,6 +178,17 @@ def _window(size: int, length: int, reviews: int) -> tuple[np.ndarray, np.ndarra
     window = np.zeros(size, np.float32)
     window[-length:] = np.sin(np.pi / length * np.arange(length, dtype=np.float32))
     return window, np.square(window).reshape(reviews, -1).mean(1)
+
+
+@kernel
+def _spectrum(audio: np.ndarray, channels: np.ndarray, window: np.ndarray) -> np.ndarray:
+    frame = np.empty((len(channels), len(window)), np.float32)
+    for i, channel in enumerate(channels):
+        for t in range(len(window)):
+            frame[i, t] = audio[t, np.uintp(channel)] * window[t]
+    spectrum = np.empty((len(channels), len(window) // 2 + 1), np.complex64)
+    r2c(frame, spectrum, np.ones(1, np.int64), True, len(window) ** -0.5, 1)
+    return spectrum
 
 
 @brief_kernel

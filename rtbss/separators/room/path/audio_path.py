@@ -7,7 +7,7 @@ import numpy as np
 from rtbss.separators.room.grid import Grid
 from rtbss.separators.room.options import RoomOptions
 from rtbss.separators.room.path.bands import BANDS
-from rtbss.separators.room.path.convolver import Convolver, Filters
+from rtbss.separators.room.path.convolver import Convolver, Filter
 from rtbss.separators.room.path.cues import CUES
 from rtbss.separators.room.path.features import Features
 from rtbss.separators.room.path.gains import HINDSIGHT, Gains
@@ -54,17 +54,19 @@ class Delay:
 
 
 class AudioPath:
-    def __init__(self, grid: Grid, timing: Timing, filters: Filters, strength: float, echo: bool) -> None:
-        self.timing, (_, outputs, _, channels) = timing, filters.tail.shape
-        self._convolver, self._columns = Convolver(filters, grid.step), [0] * outputs
+    def __init__(
+        self, grid: Grid, timing: Timing, channels: int, outputs: int, strength: float, echo: bool
+    ) -> None:
+        self.timing, self._columns = timing, [0] * outputs
+        self._convolver = Convolver(channels, outputs, grid.step, timing.ahead + grid.long // 2)
         self._echo, self._waiting = [channels] * echo, Delay(timing.wait, channels + echo)
         self._unfiltered = Delay(timing.ahead, outputs + echo)
         self._cues = Delay((timing.wait + timing.ahead) // grid.step, outputs, CUES, BANDS)
         self._features = Features(grid, outputs, echo)
         self.gains = Gains(grid, outputs, timing.gains, strength, timing.hindsight > 0) if strength else None
 
-    def change(self, filters: Filters, homes: list[int]) -> None:
-        """Fade to other filters, whose people are wanted as the microphones `homes` hear them."""
+    def change(self, filters: list[tuple[Filter, float]], homes: list[int]) -> None:
+        """Fade to other filters and gains, whose people are wanted as the microphones `homes` hear them."""
         self._convolver.change(filters)
         self._columns = homes
 

@@ -6,63 +6,77 @@ import numpy as np
 from rocket_fft import c2r, r2c
 from scipy import fft
 
-from rtbss.algebra.lanes import COMPLEX, WIDTH, as_complex, lanes, pack, zeros
+from rtbss.algebra.lane_matrices import inner
+from rtbss.algebra.lanes import COMPLEX, WIDTH, lanes, pack, real, total, unzipped, zeros, zipped
 from rtbss.jit import brief_kernel, step
 from rtbss.separators.room.grid import REVIEW
 
-_FADE_PARTITIONS = REVIEW
 
-
-class Filters(NamedTuple):
-    """Taps made ready for the audio path: the first partition applies directly, the rest through spectra."""
+class Filter(NamedTuple):
+    """One output's taps, in the order of the sound that they multiply: oldest first."""
 
     head: np.ndarray
-    """(outputs, partition x channels), in the order of the frames that they multiply."""
+    """(partition x channels,), for the present partition, sample by sample."""
     tail: np.ndarray
-    """(bands, outputs, partitions, channels) lanes."""
+    """(bands, partitions x channels) conjugated lanes, for the spectra of the earlier ones."""
 
     @classmethod
     def of(cls, taps: np.ndarray, partition: int) -> Self:
-        """From (outputs, channels, taps)."""
-        outputs, channels, length = taps.shape
-        padded = np.pad(taps, ((0, 0), (0, 0), (0, -length % partition)))
-        parts = padded.reshape(outputs, channels, -1, partition).transpose(0, 2, 1, 3)
-        spectra = np.zeros((outputs, parts.shape[1] - 1, channels, partition + WIDTH), np.complex64)
-        spectra[..., : partition + 1] = fft.rfft(parts[:, 1:], 2 * partition, norm="forward")
-        head = parts[:, 0, :, ::-1].transpose(0, 2, 1).reshape(outputs, -1)
-        return cls(np.ascontiguousarray(head), pack(spectra))
-
-    @classmethod
-    def stacked(cls, parts: list[tuple[Self, float]]) -> Self:
-        """One output from each part, with its gain."""
-        bands, _, partitions, channels = parts[0][0].tail.shape
-        tail = zeros((bands, len(parts), partitions, channels), COMPLEX)
-        for k, (part, gain) in enumerate(parts):
-            np.multiply(part.tail.view(np.float32)[:, 0], gain, out=tail.view(np.float32)[:, k])
-        return cls(np.concatenate([part.head * gain for part, gain in parts]), tail)
+        """From (channels, taps)."""
+        channels, count = len(taps), -(-taps.shape[1] // partition)
+        padded = np.zeros((channels, (count + 1) * partition), np.float32)
+        padded[:, : taps.shape[1]] = taps
+        parts = padded.reshape(channels, -1, partition).swapaxes(0, 1)[::-1]
+        spectra = np.zeros((count, channels, partition + WIDTH), np.complex64)
+        spectra[..., : partition + 1] = fft.rfft(np.concatenate([parts[1:], parts[:-1]], 2), norm="forward")
+        return cls(parts[-1].T[::-1].flatten(), pack(spectra.reshape(count * channels, -1).conj()))
 
 
 class Convolver:
-    def __init__(self, filters: Filters, partition: int) -> None:
-        bands, self._outputs, partitions, channels = filters.tail.shape
-        self._filters = self._former = filters
-        self._position = 0
-        self._faded_at = 0
-        self._fade = _FADE_PARTITIONS * partition
-        self._frames = np.zeros((2 * partition, channels), np.float32)
-        self._spectra = zeros((bands, partitions, channels), COMPLEX)
-        self._sums = zeros((2 * self._outputs, bands), COMPLEX)
-        self._tails = np.zeros((2 * self._outputs, 2 * partition), np.float32)
+    """Each output has two places for filters, and fades from one to the other in a review."""
 
-    def change(self, filters: Filters) -> None:
-        """Fade to other filters of the same size. Call it between two reviews."""
-        self._former, self._filters = self._filters if self._position else filters, filters
-        self._faded_at = self._position + self._fade
+    def __init__(self, channels: int, outputs: int, partition: int, longest: int) -> None:
+        """It is silent until it has filters, of at most `longest` taps."""
+        bands, count = partition // WIDTH + 1, -(-longest // partition)
+        self._heads = zeros((2 * outputs, partition * channels))
+        self._tails = zeros((2 * outputs, bands, count * channels), COMPLEX)
+        self._spans, self._gains = np.zeros(2 * outputs, int), np.zeros(2 * outputs, np.float32)
+        self._places = self._fading = np.arange(outputs)
+        """Those in use, and with them those that were until the last change."""
+        self._chosen: list[tuple[Filter | None, float]] = [(None, 0)] * outputs
+        self._position = self._faded_at = 0
+        self._frames = zeros((REVIEW + 1, 2 * partition, channels))
+        """A block's partitions, each after as many zeros."""
+        self._spectra = zeros((bands, 2 * (count + REVIEW), channels), COMPLEX)
+        """A ring, twice over, so that any run of it is in one piece."""
+        self._ringing = zeros((REVIEW + 1, 2 * outputs, 2 * partition))
+        """What the earlier partitions add to each of a block's."""
+
+    def change(self, chosen: list[tuple[Filter, float]]) -> None:
+        """Fade to a filter and a gain for each output. Call it between two reviews."""
+        outputs, left = len(chosen), []
+        for k, ((new, gain), (old, old_gain)) in enumerate(zip(chosen, self._chosen, strict=True)):
+            if new is not old or gain != old_gain:
+                left.append(self._places[k])
+                self._places[k] = place = (self._places[k] + outputs) % (2 * outputs)
+                self._heads[place], self._spans[place], self._gains[place] = new.head, new.tail.shape[1], gain
+                self._tails.view(np.float32)[place, :, : 2 * WIDTH * new.tail.shape[1]] = new.tail.view(
+                    np.float32
+                )
+        self._chosen, self._fading = list(chosen), np.array([*self._places, *left])
+        self._faded_at = self._position and self._position + REVIEW * self._frames.shape[1] // 2
 
     def process(self, block: np.ndarray) -> np.ndarray:
-        out = np.empty((len(block), self._outputs), np.float32)
-        state = self._frames, self._spectra, self._sums, self._tails
-        _convolve(block, out, self._position, self._faded_at, *self._filters, *self._former, *state)
+        """At most a review. Columns after the channels are ignored."""
+        out, fading = np.zeros((len(block), len(self._places)), np.float32), self._faded_at - self._position
+        filters = (
+            self._heads,
+            self._tails,
+            self._spans,
+            self._gains,
+            self._fading if fading > 0 else self._places,
+        )
+        _convolve(block, out, self._position, fading, *filters, self._frames, self._spectra, self._ringing)
         self._position += len(block)
         return out
 
@@ -72,75 +86,78 @@ def _convolve(
     block: np.ndarray,
     out: np.ndarray,
     position: int,
-    faded_at: int,
-    head: np.ndarray,
-    tail: np.ndarray,
-    former_head: np.ndarray,
-    former_tail: np.ndarray,
+    fading: int,
+    heads: np.ndarray,
+    tails: np.ndarray,
+    spans: np.ndarray,
+    gains: np.ndarray,
+    places: np.ndarray,
     frames: np.ndarray,
     spectra: np.ndarray,
-    sums: np.ndarray,
-    tails: np.ndarray,
+    ringing: np.ndarray,
 ) -> None:
-    partition, channels, outputs = len(frames) // 2, frames.shape[1], len(head)
-    samples = frames.reshape(-1)
-    offset = position % partition
-    for t in range(len(block)):
-        fading = faded_at - position - t
-        if offset == 0:
-            newest = (position + t) // partition % spectra.shape[1]
-            _transform(frames, spectra, newest)
-            _tail(tail, spectra, newest, sums[:outputs], tails[:outputs])
-            if fading > 0:
-                _tail(former_tail, spectra, newest, sums[outputs:], tails[outputs:])
-            for i in range(partition * channels):
-                samples[i] = samples[np.uintp(i + partition * channels)]
-        for channel in range(channels):
-            frames[partition + offset, channel] = block[t, channel]
-        oldest = (offset + 1) * channels
-        for k in range(outputs):
-            value = _dot(head, k, samples, oldest) + tails[k, partition + offset]
-            if fading > 0:
-                former = _dot(former_head, k, samples, oldest) + tails[outputs + k, partition + offset]
-                value += np.float32(fading / (_FADE_PARTITIONS * partition)) * (former - value)
-            out[t, k] = value
-        offset = offset + 1 if offset + 1 < partition else 0
+    partition, channels, outputs = frames.shape[1] // 2, frames.shape[2], out.shape[1]
+    (count, first), samples = divmod(position, partition), frames.reshape(-1)
+    whole, rest = divmod(first + len(block), partition)
+    for part in range(whole + 1):
+        for t in range(first if part == 0 else 0, partition if part < whole else rest):
+            for channel in range(channels):
+                frames[part, partition + t, channel] = block[part * partition + t - first, channel]
+        if part < whole:
+            _transform(frames[part], spectra, count + part)
+    _ring(tails, spans, places, spectra, count, int(first > 0), whole + (rest > 0), ringing)
+    for i, place in enumerate(places):
+        k, head = place % outputs, lanes(heads)[place]
+        faded = len(places) > outputs and (places % outputs == k).sum() > 1
+        for part in range(whole + 1):
+            for t in range(first if part == 0 else 0, partition if part < whole else rest):
+                oldest, now = (2 * part * partition + t + 1) * channels, part * partition + t - first
+                heard, value = lanes(samples[oldest:]), real(0)
+                for lane in range((partition - t - 1) * channels // WIDTH, len(head)):
+                    value += head[np.uintp(lane)] * heard[np.uintp(lane)]
+                former = np.float32(max(fading - now, 0) * faded / (REVIEW * partition))
+                share = former if i >= outputs else np.float32(1) - former
+                out[now, k] += share * gains[place] * (total(value) + ringing[part, i, t])
+    if whole and rest:
+        for t in range(partition):
+            for channel in range(channels):
+                frames[0, partition + t, channel] = frames[whole, partition + t, channel]
+            for i in range(len(places)):
+                ringing[0, i, t] = ringing[whole, i, t]
 
 
 @step
-def _dot(head: np.ndarray, output: int, samples: np.ndarray, oldest: int) -> np.float32:
-    value = np.float32(0)
-    for i in range(head.shape[1]):
-        value += head[output, i] * samples[np.uintp(oldest + i)]  # unsigned, or it would not vectorise
-    return value
-
-
-@step
-def _transform(frames: np.ndarray, spectra: np.ndarray, newest: int) -> None:
-    spectrum = np.empty((len(frames) // 2 + 1, frames.shape[1]), np.complex64)
-    r2c(frames, spectrum, np.zeros(1, np.int64), True, 1.0, 1)
-    for f in range(len(spectrum)):
-        for channel in range(frames.shape[1]):
-            cell = spectra[f // WIDTH, newest, channel]
-            cell.re[f % WIDTH], cell.im[f % WIDTH] = spectrum[f, channel].real, spectrum[f, channel].imag
-
-
-@step
-def _tail(tail: np.ndarray, spectra: np.ndarray, newest: int, sums: np.ndarray, tails: np.ndarray) -> None:
-    """What all partitions but the first add to the coming one, by overlap-save."""
-    bands, outputs, partitions, channels = tail.shape
-    responses, history = lanes(tail), lanes(spectra)
+def _transform(frames: np.ndarray, spectra: np.ndarray, number: int) -> None:
+    bands, ring, channels = spectra.shape[0], spectra.shape[1] // 2, spectra.shape[2]
+    spectrum = np.zeros((channels, bands * WIDTH), np.complex64)
+    r2c(frames.T, spectrum[:, : len(frames) // 2 + 1], np.ones(1, np.int64), True, 1.0, 1)
     for band in range(bands):
-        for k in range(outputs):
-            value = as_complex(0)
-            for age in range(partitions):
-                place = newest - age if age <= newest else newest - age + partitions
-                for channel in range(channels):
-                    value += responses[band, k, age, channel] * history[band, place, channel]
-            lanes(sums)[k, band] = value
-    spectrum = np.empty((outputs, tails.shape[1] // 2 + 1), np.complex64)
-    for k in range(outputs):
-        for f in range(spectrum.shape[1]):
-            cell = sums[k, f // WIDTH]
-            spectrum[k, f] = complex(cell.re[f % WIDTH], cell.im[f % WIDTH])
-    c2r(spectrum, tails, np.ones(1, np.int64), False, 1.0, 1)
+        for channel in range(channels):
+            value = unzipped(lanes(spectrum)[channel, band])
+            lanes(spectra)[band, number % ring, channel] = value
+            lanes(spectra)[band, number % ring + ring, channel] = value
+
+
+@step
+def _ring(
+    tails: np.ndarray,
+    spans: np.ndarray,
+    places: np.ndarray,
+    spectra: np.ndarray,
+    count: int,
+    start: int,
+    stop: int,
+    ringing: np.ndarray,
+) -> None:
+    """For the partitions that begin in a block. They share each band's filter while it is in the cache."""
+    bands, ring, channels = spectra.shape[0], spectra.shape[1] // 2, spectra.shape[2]
+    sums, history = np.empty((stop, len(places), bands * WIDTH), np.complex64), spectra.reshape(1, -1)
+    for band in range(bands):
+        for i, place in enumerate(places):
+            for part in range(start, stop):
+                end = ((2 * band + 1) * ring + (count + part) % ring) * channels
+                product = inner(lanes(history)[:, end - spans[place] : end], 0, lanes(tails)[place], band)
+                lanes(sums)[part, i, band] = zipped(product)
+    for part in range(start, stop):
+        spectrum = sums[part, :, : ringing.shape[2] // 2 + 1]
+        c2r(spectrum, ringing[part, : len(places)], np.ones(1, np.int64), False, 1.0, 1)

@@ -15,7 +15,7 @@ OVERLAP = 3
 MOST_PEOPLE = 12
 MOST_BINS = 256
 """Of a short frame: up to 8 kHz. What is higher does little to tell people apart."""
-_LONGEST_STEP = 384  # as at 48 kHz
+_USUAL_STEP, _AUDIBLE_STEP = 384, 320  # at 48 kHz, and at twice the top of hearing
 
 
 class Grid(NamedTuple):
@@ -51,8 +51,8 @@ class Grid(NamedTuple):
 
     @property
     def learned(self) -> int:
-        """The length of a long frame at the learner's own rate, which leaves out what is above hearing."""
-        return self.long * min(self.step, _LONGEST_STEP) // self.step
+        """The length of a long frame at the learner's own rate. Past 48 kHz, it keeps what is audible."""
+        return self.long if self.step <= _USUAL_STEP else self.long * _AUDIBLE_STEP // self.step
 
     @property
     def bands(self) -> int:

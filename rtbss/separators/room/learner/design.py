@@ -9,7 +9,7 @@ from rtbss.separators.room.grid import Grid
 from rtbss.separators.room.learner.taps import Statistics, fit_taps
 from rtbss.separators.room.path.convolver import Filter
 
-_HEARING_HZ, _INTERPOLATION_S = 20000, 0.000125
+_CUTOFF_HZ, _INTERPOLATION_S = 18500, 0.0002
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Designer:
             np.arange(-margin, margin + 1),
             2 * np.pi * np.arange(grid.learned // 2 + 1) / grid.long,
         )
-        low = np.sinc(2 * _HEARING_HZ / grid.samplerate * lags) * np.kaiser(len(lags), 3)
+        low = np.sinc(2 * _CUTOFF_HZ / grid.samplerate * lags) * np.kaiser(len(lags), 3)
         delay = self._reach - self._own_reach * grid.long / grid.learned
         self._interpolator = np.exp(-1j * np.outer(radians, lags + delay)) @ (low / low.sum())
         """It is the same for all microphones, so it undoes no cancellation."""

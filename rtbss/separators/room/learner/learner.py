@@ -153,8 +153,7 @@ class Learner:
         model, ids = self._model, [person.id for person in cast]
         model.improve(frames, max(1, round(self._pace)), np.array([channels.index(home) for home in homes]))
         designs = {id: design for id, design in lesson.designs.items() if id in self._ids or id == STRANGER}
-        statistics = Statistics(model.covariances, model.targets)
-        designs |= self._fitted(statistics, ids, homes, memory.clocks[model.people].tolist())
+        designs |= self._fitted(model.statistics(), ids, homes, memory.clocks[model.people].tolist())
         if STRANGER not in designs or lesson.number % _STRANGER_EVERY == 0:
             designs |= self._fitted(model.stranger(), [STRANGER], channels[:1], [0])
         spatial = Spatial(ids, channels, model.mixing.copy(), model.gains.copy())

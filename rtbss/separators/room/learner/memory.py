@@ -75,7 +75,7 @@ class Memory:
         self._hops.append(hop)
         if len(self._hops) < OVERLAP or not all(each.audio[0].any() for each in self._hops):
             return  # digital silence, or the click at its edge
-        heard = np.concatenate([each.heard for each in self._hops]).any(0)
+        heard = np.concatenate([each.heard for each in self._hops]).sum(0) > 0
         spectrum, loudness = self._frame(self.clocks[:BACKGROUND].min(where=heard, initial=_WIDENING_S))
         audible = spectrum[:, WIDTH:]
         power = float(np.vdot(audible, audible).real) / audible.size

@@ -81,6 +81,9 @@ class Model:
                 frames, self._expected(frames, self.memory.unseen), _LOW_REPEATS, _NOBODY if left else homes
             )
 
+    def statistics(self) -> Statistics:
+        return Statistics(self.covariances.copy(), self.targets)
+
     def stranger(self) -> Statistics:
         """For somebody unknown, at the first microphone, against all that is known.
 

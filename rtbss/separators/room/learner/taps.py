@@ -40,13 +40,13 @@ def fit_taps(
 
     Cutting the ideal response short would undo its cancellations. Instead, conjugate
     gradients solve for the best taps of this length, with the ideal's own inverse as the preconditioner.
+    The `covariances` are spoiled: they are too large to have twice.
     """
     size, length = 2 * WIDTH * (len(targets) - 1), start.shape[2]
     levels = np.einsum("biil->b", covariances["re"]) / np.float32(WIDTH * covariances.shape[1])
     floor = _FLOOR * levels.max() + TINY
     weights = (1 + levels / floor) ** -_TILT / floor
-    loaded, inverses = zeros((2, *covariances.shape), COMPLEX)
-    _condition(covariances, floor, weights, loaded, inverses)
+    _condition(covariances, floor, weights, inverses := zeros(covariances.shape, COMPLEX))
     lags = fft.irfft(unpack(targets) * weights.repeat(WIDTH), size)
     wanted = np.concatenate([lags[..., size - ahead :], lags[..., : length - ahead]], 2)
 
@@ -54,14 +54,14 @@ def fit_taps(
         return np.einsum("kmt,kmt->k", a, b)[:, None, None] + np.float32(TINY)
 
     taps, talkers = start.copy(), np.arange(len(homes))
-    residual = wanted - _convolved(loaded, taps)
+    residual = wanted - _convolved(covariances, taps)
     error = wanted[talkers, homes, ahead, None, None] - dot(taps, wanted + residual)
     direction, progress = np.zeros_like(taps), np.ones_like(error)
     for _ in range(_MOST_STEPS):
         scaled = _convolved(inverses, residual)
         before, progress = progress, dot(residual, scaled)
         direction = scaled + progress / before * direction
-        change = _convolved(loaded, direction)
+        change = _convolved(covariances, direction)
         step = progress / dot(direction, change)
         taps[talkers] += step * direction
         residual -= step * change
@@ -75,17 +75,15 @@ def fit_taps(
 
 
 @kernel
-def _condition(
-    covariances: np.ndarray, floor: float, weights: np.ndarray, loaded: np.ndarray, inverses: np.ndarray
-) -> None:
+def _condition(covariances: np.ndarray, floor: float, weights: np.ndarray, inverses: np.ndarray) -> None:
     """Load the covariances, make faint bands count for more, and fill in `inverses`."""
     bands, microphones, _ = covariances.shape
     whiten = complex_matrix(microphones, microphones)
     for band in range(bands):
-        covariance, inverse = lanes(loaded)[band], lanes(inverses)[band]
+        covariance, inverse = lanes(covariances)[band], lanes(inverses)[band]
         for i in range(microphones):
             for j in range(microphones):
-                covariance[i, j] = (lanes(covariances)[band, i, j] + floor * (i == j)) * weights[band]
+                covariance[i, j] = (covariance[i, j] + floor * (i == j)) * weights[band]
         add_loading(covariance, _LOADING + _TREBLE_LOADING * (band / bands) ** 2)
         whitener(covariance, whiten)
         for i in range(microphones):

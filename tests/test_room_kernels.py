@@ -27,7 +27,7 @@ def filtered(taps, audio):
 
 
 @settings(max_examples=20)
-@given(st.integers(1, 4), st.integers(2, 5), st.integers(1, 400), st.integers(1, 192))
+@given(st.integers(1, 4), st.integers(2, 5), st.integers(1, 400), st.integers(1, 300))
 def test_the_convolver_is_a_convolution(outputs, channels, length, block):
     random = np.random.default_rng(length)
     taps = random.standard_normal((outputs, channels, length), np.float32)

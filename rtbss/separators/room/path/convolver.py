@@ -45,6 +45,7 @@ class Convolver:
         """Those in use, and with them those that were until the last change."""
         self._chosen: list[tuple[Filter | None, float]] = [(None, 0)] * outputs
         self._position = self._faded_at = 0
+        self._review = REVIEW * partition
         self._frames = zeros((REVIEW + 1, 2 * partition, channels))
         """A block's partitions, each after as many zeros."""
         self._spectra = zeros((bands, 2 * (count + REVIEW), channels), COMPLEX)
@@ -64,10 +65,12 @@ class Convolver:
                     np.float32
                 )
         self._chosen, self._fading = list(chosen), np.array([*self._places, *left])
-        self._faded_at = self._position and self._position + REVIEW * self._frames.shape[1] // 2
+        self._faded_at = self._position and self._position + self._review
 
     def process(self, block: np.ndarray) -> np.ndarray:
-        """At most a review. Columns after the channels are ignored."""
+        """Columns after the channels are ignored."""
+        if len(block) > self._review:
+            return np.vstack([self.process(block[: self._review]), self.process(block[self._review :])])
         out, fading = np.zeros((len(block), len(self._places)), np.float32), self._faded_at - self._position
         filters = (
             self._heads,

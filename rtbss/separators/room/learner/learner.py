@@ -17,11 +17,8 @@ from rtbss.separators.room.options import RoomOptions
 _MOST_MODELLED = 6
 _FIRST_S = 0.4  # of a person's speech, before they are modelled
 _RELEARNED_S = 3  # before a new start replaces filters that still work
-_GROWTH, _GROWN_S, _REFRESH_S = (
-    1.7,
-    8,
-    40,
-)  # a fit keeps its early mistakes, so it is redone as the speech grows
+_GROWTH, _GROWN_S = 1.7, 20  # a fit keeps its early mistakes, so it is redone as the speech grows
+_REFRESH_S = 40
 _REST_IN_OVERLAP, _REST_IN_TURN = (0.15, 1), (0.3, 5)  # a part of the speech so far, and the most seconds
 _LATELY_S, _SILENT_STAKE = 0.6, 0.5
 _UNSEATED_S = 1.5  # silent for longer, somebody without an output is in nobody's way

@@ -130,9 +130,9 @@ class People:
         for start_s, end_s, talker in self._separator.turns():
             who = talker, self._last_outputs.get(talker), tags.names.get(talker), tags.generation
             unmuted = self._unmuted.get(talker) or Unmuted(tags.is_muted(talker))
-            for part in unmuted.parts(self._origin_s + start_s, self._origin_s + end_s):
-                self.speaking_s[talker] = self.speaking_s.get(talker, 0) + part[1] - part[0]
-                turns.append(NamedTurn(*part, *who))
+            for start, end in unmuted.parts(self._origin_s + start_s, self._origin_s + end_s):
+                self.speaking_s[talker] = self.speaking_s.get(talker, 0) + end - start
+                turns.append(NamedTurn(start, end, *who))
         if (talkers := self._separator.talkers) != self.talkers:
             with self._lock:
                 self._update(talkers)

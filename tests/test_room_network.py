@@ -12,7 +12,8 @@ from rtbss.separators.room.path import network
 from rtbss.separators.room.path.bands import BANDS, band_filters
 from rtbss.separators.room.path.cues import AWAKE
 from rtbss.separators.room.path.features import FEATURES, LOUDNESS
-from rtbss.separators.room.path.gains import HINDSIGHT, Gains
+from rtbss.separators.room.path.gains import BACK, BEYOND, Gains
+from rtbss.separators.room.path.network import HINDSIGHT, VOTES
 
 
 @kernel
@@ -41,13 +42,13 @@ def with_one(rows):
     return np.vstack([rows, np.ones(rows.shape[1])])
 
 
-def plain_network(w, features):
-    """(steps, 4, bands) gains from one output's (steps, features, bands)."""
+def plain_network(w, last, features):
+    """(steps, rows of `last`, bands) votes from one output's (steps, features, bands)."""
     state = np.zeros((network.BLOCKS, network.UNITS, BANDS))
     for seen in features:
         if not seen[-1, AWAKE]:
             state[:] = 0
-            yield np.zeros((4, BANDS))
+            yield np.zeros((len(last), BANDS))
             continue
         h = np.maximum(
             w.first @ seen[:-1] + w.place + (w.overall @ seen[-1, : w.overall.shape[1]])[:, None], 0
@@ -60,8 +61,14 @@ def plain_network(w, features):
             opening, new = np.split(gates @ with_one(inner), 2)
             kept += expit(opening) * (np.tanh(new) - kept)
             h = h + kept + inner
-        gains, passing = np.split(expit(w.last @ with_one(h)), 2)
-        yield passing + (1 - passing) * network.LARGEST_GAIN * gains
+        yield last @ with_one(h)
+
+
+def plain_gains(votes):
+    """(steps, 2, bands), each as soon as its last vote is in."""
+    ages = np.split(votes, votes.shape[1] // VOTES, 1)[::-1]
+    sums = sum(np.pad(each, ((since, 0), (0, 0), (0, 0)))[: len(votes)] for since, each in enumerate(ages))
+    return sums[:, :2].clip(0, 1) + BEYOND * sums[:, 2:].clip(0, 1)
 
 
 def plain_mix(y, x, gains, filters, step, late):
@@ -87,7 +94,7 @@ def test_the_gains_are_the_networks_applied_band_by_band(samplerate, strength, h
     features = random.standard_normal((steps, 2, FEATURES, BANDS), np.float32)
     features[:, :, LOUDNESS] = 4 * random.dirichlet(np.ones(BANDS), (steps, 2))
     features[:, :, -1, AWAKE] = 1
-    features[12:17, 1, -1, AWAKE] = 0
+    features[12:24, 1, -1, AWAKE] = 0
 
     mixer = Gains(grid, 2, grid.step // 2, strength, hindsight)
     out = [
@@ -97,20 +104,19 @@ def test_the_gains_are_the_networks_applied_band_by_band(samplerate, strength, h
         for start in range(0, len(signals), block)
     ]
 
-    filters = band_filters(samplerate, grid.step // 2)
+    delay, back = grid.step // 2 + hindsight * HINDSIGHT * grid.step, int(BACK * grid.step)
+    filters, last = band_filters(samplerate, min(delay, back), back), weights[-1 if hindsight else -2]
     for k, output in enumerate(np.vstack(out).T):
-        gains = np.array([*plain_network(weights, features[:, k])])[:, 2 * hindsight :][:, :2]
+        gains = plain_gains(np.array([*plain_network(weights, last, features[:, k])]))
         assert gains.std() > 0.1
         gains = strength * np.pad(gains, ((2, 0), (0, 0), (0, 0))) + [[1 - strength], [0]]
         gains[0] = 0
-        expected = plain_mix(
-            *signals[:, [k, 2 + k]].T, gains, filters, grid.step, hindsight * HINDSIGHT * grid.step
-        )
+        expected = plain_mix(*signals[:, [k, 2 + k]].T, gains, filters, grid.step, max(0, delay - back))
         np.testing.assert_allclose(output, expected, atol=1e-3)
 
 
 @pytest.mark.parametrize(("samplerate", "delay"), [(8000, 8), (16000, 64), (96000, 768)])
 def test_equal_gains_in_all_bands_are_a_pure_delay(samplerate, delay):
     np.testing.assert_allclose(
-        band_filters(samplerate, delay).sum(0), np.eye(2 * delay + 1)[delay], atol=1e-6
+        band_filters(samplerate, delay, 5 * delay).sum(0), np.arange(6 * delay + 1) == delay, atol=1e-6
     )

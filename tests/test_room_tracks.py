@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from room_scenes import RATE, create
 
-from rtbss.separators.room.grid import MOST_PEOPLE, REVIEW, Grid
-from rtbss.separators.room.talkers import evidence, judge
+from rtbss.algebra.lanes import pack
+from rtbss.separators.room.grid import MOST_PEOPLE, Grid
+from rtbss.separators.room.talkers import evidence, trials
 from rtbss.separators.room.talkers.seats import Seats
+from rtbss.separators.room.talkers.signatures import Signatures
 from rtbss.separators.room.talkers.track import REVIEW_S, State, Track
 from rtbss.separators.room.talkers.tracker import Tracker
 from rtbss.separators.room.talkers.turns import Turns
@@ -43,6 +45,14 @@ def test_faint_evidence_begins_no_turn(faint):
 def test_a_breath_does_not_end_a_turn_and_a_pause_does():
     assert set(list(states("xxx" + "." * reviews(0.3) + "x"))[2:]) == {State.SPEAKING}
     assert list(states("xxx" + "." * reviews(1.5)))[-1] is State.SILENT
+
+
+def test_a_track_learns_only_for_a_while_after_it_has_led():
+    track, earnest = Track.known(0, -1000, id=0, home=None), []
+    for now, bins in enumerate([30] * 20 + [80] + [30] * reviews(3)):
+        track.tally(tallies(bins).tolist(), 0, now)
+        earnest.append(track.in_earnest(now))
+    assert not any(earnest[:20]) and all(earnest[20 : 20 + reviews(1)]) and not earnest[-1]
 
 
 def person(id, state=State.SPEAKING, **more):
@@ -89,6 +99,27 @@ def test_a_lone_output_goes_to_a_command_over_a_television(busy, holder):
     assert seated(1, people).holders == [people[holder]]
 
 
+def test_a_command_stays_in_the_place_that_carried_its_first_syllable():
+    television, command = person(0, busy=0.95), person(1)
+    seats = seated(1, [television])
+    door = seats.vacant
+    assert seats.yielding and seats.places[door] is None and seats.places[1 - door] is television
+    seats.review([television, command], now=50)
+    assert seats.places[door] is command and seats.vacant is None and not seats.awaited([television])
+
+
+@pytest.mark.parametrize(("held", "gives_way"), [(380, True), (250, False)])
+def test_what_may_be_music_gives_way_only_to_somebody_who_has_no_output(held, gives_way):
+    doubtful, first = (
+        person(0, held=held, rippled=1000, busy=0.5),
+        person(1, held=100, rippled=1000, busy=0.5),
+    )
+    seats = seated(2, [doubtful, first])
+    assert seats.holders == [doubtful, first] and not doubtful.music
+    seats.review([doubtful, first, second := person(2, heard=50, held=50, rippled=500)], now=50)
+    assert seats.holders == [second if gives_way else doubtful, first]
+
+
 def test_music_gives_way_to_a_person_and_takes_no_seat_from_one():
     music, first, second = person(0, heard=100, held=900, rippled=1000, busy=0.5), person(1), person(2)
     seats = seated(2, [music, first, second])
@@ -105,13 +136,14 @@ class Puppet(Tracker):
 
     def __init__(self):
         super().__init__(Grid.of(RATE, 432), 2)
-        self.says, self.whom, self.merges = judge.OTHER, None, []
+        self.says, self.whom, self.merges = trials.OTHER, None, []
         self._turns, self.turns = Turns(REVIEW_S), []
 
     def verdict(self, young):
-        elders = list(self._young[young]) or [None]
+        elders = list(self.trials[young]) or [None]
         said = [
-            judge.OTHER if self.says == judge.SAME and each is not self.whom else self.says for each in elders
+            trials.OTHER if self.says == trials.SAME and each is not self.whom else self.says
+            for each in elders
         ]
         return np.where(np.eye(3)[said], self.certainty, (1 - self.certainty) / 2)
 
@@ -119,10 +151,10 @@ class Puppet(Tracker):
         for _ in range(reviews(seconds)):
             self._sums[:] = 0
             for track in self.people + self.candidates:
-                self._sums[track.row] = REVIEW * tallies((bins or {}).get(track, 0))
+                self._sums[track.row] = tallies((bins or {}).get(track, 0))
             self.review([0, 1])
             self.turns += self._turns.ended(self)
-            self.merges += self.merged
+            self.merges += self.mistaken
 
     def stir(self, delay=3):
         """A review with much sound that is nobody's, `delay` samples late at the second microphone."""
@@ -134,7 +166,7 @@ class Puppet(Tracker):
         return self.candidates[-1] if self.candidates else None
 
     def meet(self, seconds=5, delay=3):
-        self.says, track = judge.OTHER, self.stir(delay)
+        self.says, track = trials.OTHER, self.stir(delay)
         self.run(seconds, {track: 80})
         return track
 
@@ -151,6 +183,15 @@ def test_unexplained_sound_makes_a_candidate_that_points_at_it_and_lapses_in_sil
     assert not tracker.candidates and not tracker.people and not tracker.turns
 
 
+@pytest.mark.parametrize("wrong", [4, -7])
+def test_a_delay_that_is_a_period_out_is_found_again(wrong):
+    signatures, delays = Signatures(1, 256, 4), np.array([0, 1.5, -2, 0.5])
+    signatures.learned[0] = pack(10 * np.exp(-2j * np.pi * np.outer(delays, np.arange(256)) / 512))
+    signatures.delays[0] = delays + np.array([0, 0, wrong, 0])
+    signatures.realign(0)
+    assert signatures.delays[0] == pytest.approx(delays, abs=0.1)
+
+
 def test_a_candidate_who_is_somebody_else_becomes_a_person_whose_turn_began_with_their_first_sound():
     (tracker := Puppet()).run(2)
     track = tracker.meet(4)
@@ -163,7 +204,7 @@ def test_a_candidate_who_is_somebody_else_becomes_a_person_whose_turn_began_with
 
 def test_a_candidate_that_is_nobody_is_dropped_however_long_it_is_heard():
     tracker = Puppet()
-    tracker.says, track = judge.NOBODY, tracker.stir()
+    tracker.says, track = trials.NOBODY, tracker.stir()
     tracker.run(10, {track: 80})
     assert not tracker.people and not tracker.candidates
 
@@ -181,7 +222,7 @@ def test_a_person_who_is_heard_elsewhere_has_moved(certainty):
     tracker = Puppet()
     mover, other = tracker.meet(delay=3), tracker.meet(delay=0)
     tracker.run(2)
-    tracker.says, tracker.whom, tracker.certainty = judge.SAME, mover, certainty
+    tracker.says, tracker.whom, tracker.certainty = trials.SAME, mover, certainty
     track = tracker.stir(delay=-3)
     while track in tracker.candidates:
         tracker.run(REVIEW_S, {track: 80})
@@ -192,7 +233,7 @@ def test_a_person_who_is_heard_elsewhere_has_moved(certainty):
 def test_a_reflection_of_somebody_who_speaks_is_dropped_and_does_not_move_them():
     tracker = Puppet()
     speaker = tracker.meet(delay=3)
-    tracker.says, tracker.whom = judge.SAME, speaker
+    tracker.says, tracker.whom = trials.SAME, speaker
     tracker.run(1, {speaker: 60, tracker.stir(delay=-3): 30})
     assert tracker.people == [speaker] and not tracker.candidates
     assert tracker.lag(speaker) == pytest.approx(3, abs=0.1)
@@ -202,11 +243,19 @@ def test_a_reflection_of_somebody_who_speaks_is_dropped_and_does_not_move_them()
 def test_only_a_young_person_can_turn_out_to_be_an_older_one(spoken_s, merged):
     tracker = Puppet()
     old, young = tracker.meet(), tracker.meet(spoken_s, delay=0)
-    tracker.says, tracker.whom = judge.SAME, old
+    tracker.says, tracker.whom = trials.SAME, old
     tracker.run(1, {young: 80})
     tracker.run(2)
-    assert tracker.people == [old, young][: 2 - merged] and tracker.merges == [(young, old)] * merged
+    assert tracker.people == [old, young][: 2 - merged] and tracker.merges == [young] * merged
     assert {turn.talker for turn in tracker.turns} == {each.id for each in tracker.people}
+
+
+@pytest.mark.parametrize(("expected", "admitted"), [(2, True), (1, False)])
+def test_somebody_who_is_expected_is_admitted_sooner(expected, admitted):
+    tracker = Puppet()
+    tracker.meet()
+    tracker.expected, tracker.certainty = expected, 0.8
+    assert (tracker.meet(0.25, delay=0) in tracker.people) == admitted
 
 
 def test_a_thirteenth_person_replaces_the_longest_silent():
@@ -219,10 +268,12 @@ def test_a_thirteenth_person_replaces_the_longest_silent():
     assert newcomer.id == MOST_PEOPLE and sorted(tracker.rows) == list(range(MOST_PEOPLE))
 
 
-def test_a_crowd_is_mentioned_in_the_advice():
-    with create() as room:
-        assert room.advice() is None
-        room.tracker.crowded = True
+def test_a_crowd_in_a_recording_is_mentioned_in_the_advice():
+    portrait = (tracker := Puppet()).portray(tracker.meet())
+    with create(2) as room:
+        for id in range(MOST_PEOPLE + 1):
+            assert room.advice() is None
+            room.tracker.welcome(portrait._replace(id=id))
         assert "more than 12 people" in room.advice()
 
 
@@ -245,10 +296,10 @@ def test_when_everybody_is_known_in_advance_nobody_is_admitted():
 def test_the_real_judge_gives_chances_for_what_the_tracker_shows_it():
     tracker = Puppet()
     for elders in range(3):
-        tracker.says, track = judge.NOBODY, tracker.stir(delay=elders)
+        tracker.says, track = trials.NOBODY, tracker.stir(delay=elders)
         tracker.run(0.1, {track: 80})
         chances = Tracker.verdict(tracker, track)
         assert chances.shape == (max(1, elders), 3) and chances.min() >= 0
         np.testing.assert_allclose(chances.sum(1), 1, rtol=1e-5)
-        tracker.says = judge.OTHER
+        tracker.says = trials.OTHER
         tracker.run(5, {track: 80})

@@ -37,7 +37,7 @@ class Separator(ABC):
     max_sources: ClassVar[int] = limits.MAX_CHANNELS
     underdetermined: ClassVar[bool] = False
     """Whether there may be more outputs than microphones, and a lone microphone beside a reference."""
-    finds_talkers: ClassVar[bool] = False
+    finds_talkers: bool = False
     """Whether the method itself tells who speaks: it overrides `talkers` and `end_open_turns`, calls
     `end_turn`, and counts the people in `for_recording`. Otherwise the outputs' levels decide."""
     removes_dc: ClassVar[bool] = False

@@ -1,10 +1,10 @@
 """Make rtbss's two small networks again, from nothing: the tracker's judge, and the band gains.
 
-    pip install torch
+    pip install "torch>=2.9"
     python tools/train WORK
 
-It needs Debian's apt-get to fetch the speech, 12 GB of memory, and about an hour on two cores. WORK keeps the
-speech and the scenes. The weights are written into the package, in place of those that it came with.
+It needs Debian's apt-get to fetch the speech, and about an hour on two cores. WORK keeps the speech, the
+scenes and the examples, in 20 GB. The weights are written into the package, in place of those it came with.
 """
 
 import argparse
@@ -19,44 +19,58 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import judge
 import numpy as np
 import sounds
+from scenes import PACING
 
 import examples
 from rtbss.separators.room.path import network
+from rtbss.separators.room.path.bands import BANDS
+from rtbss.separators.room.path.features import FEATURES
 from rtbss.separators.room.talkers.judge import WEIGHTS as JUDGE
 
 
 def on_both_cores(function, seeds, **arguments):
     """In new processes, which load the weights as they are now."""
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
-        return list(pool.map(partial(function, **arguments), seeds, chunksize=4))
+        yield from pool.map(partial(function, **arguments), seeds)
+
+
+def make_judge(folder, seeds):
+    questions, seeds = [], [*seeds, *range(PACING, PACING + len(seeds) // 4)]
+    for turn, some in enumerate([seeds[::4], seeds[1::2], seeds[::2]]):
+        for each in on_both_cores(judge.examples, some, folder=folder, taught=turn == 0):
+            questions += each
+        np.savez(JUDGE, *judge.train(questions))
+        print(f"wrote {JUDGE}, from {len(questions)} questions", flush=True)
+
+
+def make_gains(folder, seeds, batches):
+    import fitting
+
+    with (folder / "features").open("wb") as features, (folder / "signals").open("wb") as signals:
+        for seen, heard in on_both_cores(examples.examples, seeds, folder=folder):
+            seen.tofile(features)
+            heard.tofile(signals)
+    steps = [
+        np.memmap(features.name, np.float16, "r").reshape(-1, FEATURES, BANDS),
+        np.memmap(signals.name, np.float16, "r").reshape(-1, 3, fitting.STEP),
+    ]
+    np.savez(network.WEIGHTS, **fitting.train(*steps, batches).export()._asdict())
+    print(f"wrote {network.WEIGHTS}, from {len(steps[0])} steps")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--scenes", type=int, default=520)
-    parser.add_argument("--minutes", type=float, default=40, help="for training the band gains")
+    parser.add_argument("--scenes", type=int, default=700)
+    parser.add_argument("--batches", type=int, default=18000, help="for training the band gains")
+    parser.add_argument("--only", choices=["judge", "gains"])
     arguments = parser.parse_args()
     folder, seeds = arguments.work.resolve(), range(arguments.scenes)
     sounds.fetch(folder)
-
-    import gains
-    import torch
-
-    torch.manual_seed(0)
-    questions = []
-    for turn, some in enumerate([seeds[::3], seeds[::2], seeds[1::2]]):
-        for each in on_both_cores(judge.examples, some, folder=folder, taught=turn == 0):
-            questions += each
-        np.savez(JUDGE, *judge.train(questions))
-        print(f"wrote {JUDGE}, from {len(questions)} questions", flush=True)
-    steps = [
-        np.concatenate(part)
-        for part in zip(*on_both_cores(examples.examples, seeds, folder=folder), strict=True)
-    ]
-    gains.train(model := gains.Network(), *steps, 60 * arguments.minutes, 5e-3)
-    np.savez(network.WEIGHTS, **model.export()._asdict())
-    print(f"wrote {network.WEIGHTS}, from {len(steps[0])} steps")
+    if arguments.only != "gains":
+        make_judge(folder, seeds)
+    if arguments.only != "judge":
+        make_gains(folder, seeds, arguments.batches)
 
 
 if __name__ == "__main__":

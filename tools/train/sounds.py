@@ -37,10 +37,12 @@ def fetch(folder: Path) -> None:
 
 
 def voice(folder: Path, frames: int, random: np.random.Generator) -> np.ndarray:
-    """Somebody, made a little higher or lower, and duller or brighter, than they are."""
+    """Somebody, made a little higher or lower, duller or brighter, and breathier than they are."""
     odds = np.array(list(_SPEAKERS.values()))
     speech = _excerpt(_recording(folder, random.choice(list(_SPEAKERS), p=odds / odds.sum())), frames, random)
-    return _unit(lfilter([1, random.uniform(-0.5, 0.5)], [1, random.uniform(-0.7, 0.4)], speech))
+    speech = _unit(lfilter([1, random.uniform(-0.5, 0.5)], [1, random.uniform(-0.7, 0.4)], speech))
+    breath = _unit(lfilter([1], [1, -0.995], random.standard_normal(frames) * (speech**2 + 0.3) ** 0.25))
+    return speech + np.float32(random.choice([0, 0, 0.03, 0.15])) * breath
 
 
 def music(folder: Path, frames: int, random: np.random.Generator) -> np.ndarray:

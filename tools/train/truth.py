@@ -28,7 +28,7 @@ class Informed(Tracker):
         rest = cleaned[:, : scene.images.shape[2]].sum(1) - images.sum(1)
         powers = abs(spectra(np.c_[images, rest], grid.window(), grid.step)[..., : grid.bins]) ** 2
         self._truth = powers / (powers.sum(1, keepdims=True) + 1e-30)
-        self._whose: dict[Track, np.ndarray] = defaultdict(lambda: np.r_[np.zeros(len(scene.images)), 1e-3])
+        self._whose: dict[Track, np.ndarray] = defaultdict(lambda: np.r_[np.zeros(len(scene.images)), 1e-6])
 
     def owner(self, track: Track) -> int:
         whose = self._whose[track]
@@ -42,14 +42,14 @@ class Informed(Tracker):
         if len(truth) == REVIEW:
             taken = (self.bins[:, CHANCE] * self.onsets.rising[:, None] @ truth.transpose(0, 2, 1)).sum(0)
             for track in self.people + self.candidates:
-                if taken[track.row].sum() > 0.05 * self.onsets.rising.sum() + 5:
-                    self._whose[track] = 0.995 * self._whose[track] + taken[track.row]
+                clear = (taken[track.row].sum() / (self.onsets.rising.sum() + 20)) ** 2  # the rest is chance
+                self._whose[track] = (1 - 0.02 * clear) * self._whose[track] + clear * taken[track.row]
         super().review(channels)
 
-    def _merge(self, young: Track, person: Track, moved: bool) -> None:
+    def merge(self, young: Track, person: Track, moved: bool) -> None:
         if moved:
             self._whose[person] = self._whose[young]
-        super()._merge(young, person, moved)
+        super().merge(young, person, moved)
 
 
 def inform(listener, scene: Scene, kind: type[Informed] = Informed) -> Informed:

@@ -13,6 +13,8 @@ from rtbss.separators.room.talkers.tracker import Tracker
 from rtbss.separators.room.talkers.turns import Turns
 from rtbss.separators.talkers import Talker
 
+_LOCATED = 4  # reviews from one look at a speaker's direction to the next
+
 
 class Listener(Separator):
     """Its outputs are silent. `Room` fills in `sound` and extends `review`."""
@@ -24,13 +26,15 @@ class Listener(Separator):
     def prepare(self) -> None:
         self.grid = grid = Grid.of(self.samplerate, self.options.frame_ms)
         self.tracker, self.seats = Tracker(grid, self.channels), Seats(self.sources)
+        self.tracker.expected = max(2, self.sources)
         self._reviews = Hops(REVIEW * grid.step, self.channels + (self.references > 0))
         self._short, self._speech = Frames(grid, self._reviews.hop.shape[1]), Turns(grid.review_s)
-        self._known: tuple[tuple[int, int | None, bool, np.ndarray], ...] = ()
+        self._known: tuple[Talker, ...] = ()
+        self.finds_talkers = self.channels > 1  # one microphone has one talker, who is told by level
 
     def separate(self, block: np.ndarray) -> np.ndarray:
         if self.echo is not None:
-            block = np.c_[block, self.echo[:, self.usable[0]]]
+            block = np.concatenate([block, self.echo[:, self.usable[0], None]], 1)
         out, first = [], self._reviews.filled // self.grid.step
         for piece, full in self._reviews.cut(block):
             if steps := len(spectra := self._short.hear(piece)):
@@ -58,12 +62,22 @@ class Listener(Separator):
 
     def announce(self) -> None:
         """Leave a picture of the people that any thread may read."""
-        delays = self.tracker.arrivals()
+        tracker, before = self.tracker, {talker.id: talker for talker in self._known}
         self._known = tuple(
-            (person.id, self.seats.of(person), person.state is State.SPEAKING, delays[person.row])
-            for person in self.tracker.people
-            if person in self.seats.holders or not person.music
+            Talker(
+                person.id,
+                self.seats.of(person),
+                person.state is State.SPEAKING,
+                self._direction(person, before),
+            )
+            for person in tracker.people
+            if person.id in before or person in self.seats.holders or not person.music
         )
+
+    def _direction(self, person: Track, before: dict[int, Talker]) -> float | None:
+        if person.id in before and (self.tracker.now % _LOCATED or not person.lately(self.tracker.now)):
+            return before[person.id].direction
+        return self.compass.locate(self.tracker.arrivals()[person.row]) if self.compass else None
 
     def home(self, person: Track | None) -> int:
         """The microphone at which somebody is wanted, or a newcomer would be."""
@@ -72,12 +86,10 @@ class Listener(Separator):
 
     @property
     def talkers(self) -> tuple[Talker, ...]:
-        return tuple(
-            Talker(id, output, speaking, self.compass.locate(delays) if self.compass else None)
-            for id, output, speaking, delays in self._known
-        )
+        return self._known if self.finds_talkers else super().talkers
 
     def end_open_turns(self) -> None:
+        super().end_open_turns()
         for turn in self._speech.conclude():
             self.end_turn(turn)
 

@@ -55,18 +55,17 @@ class Room(Listener):
         self._hop: list[Hop] = []
         self._usable = deque[set[int]](maxlen=lag + 1)
         """At each hop back to the audio that is being filtered: a filter must suit them all."""
-        self._cues = Cues(grid, self.sources)
+        self._cues = Cues(grid, places := len(self.seats.places))
         reviews = 1 + (timing.wait + timing.ahead) // (REVIEW * grid.step)
         self._seatings = deque[list[Seating]](maxlen=reviews)
         """For each output, back to the audio that is being filtered now."""
         self._in_use: list[tuple[Design, float]] = []
-        self.path = AudioPath(
-            grid, timing, self.channels, self.sources, options.postfilter, self.references > 0
-        )
+        self.path = AudioPath(grid, timing, self.channels, places, options.postfilter, self.references > 0)
         self._follow_seats()
 
     def sound(self, piece: np.ndarray, steps: int) -> np.ndarray:
-        return self.path.process(piece, self._cues.read(self.tracker, steps if self.path.gains else 0))
+        out = self.path.process(piece, self._cues.read(self.tracker, steps if self.path.gains else 0))
+        return out if self.sources > 1 else out[:, :1] + out[:, 1:]
 
     def review(self, audio: np.ndarray) -> None:
         super().review(audio)
@@ -102,7 +101,7 @@ class Room(Listener):
     def for_recording(
         cls, read: Read, channels: int, samplerate: int, sources: int | None, **arguments: Any
     ) -> Self:
-        with Survey(channels, samplerate, 1, **arguments) as survey:
+        with Survey(channels, samplerate, sources or 1, **arguments) as survey:
             for block in read():
                 survey.process(block)
         arrivals = survey.arrivals()
@@ -122,19 +121,20 @@ class Room(Listener):
         while self._expected and self._expected[0].review <= tracker.now:
             person = tracker.welcome(self._expected.popleft().portrait)
             self.seats.offer(person, person.id)
-        ids = [held.id if held else STRANGER for held in self.seats.holders]
+        places = self.seats.places
+        ids = [held.id if held else STRANGER for held in places]
         self._cues.review(tracker, self.seats, [lesson.heard_s(id) for id in ids])
         busy = any(
             person.state is State.SPEAKING and person.id in lesson.designs for person in tracker.people
         )
         # Without band gains to tell a newcomer from a leak, only the very first is let through unknown.
-        open_seat = self.seats.next if self.path.gains or not tracker.people else None
+        open_seat = self.seats.vacant if None in places and (self.path.gains or not tracker.people) else None
         shared = len(self.usable) == 1 and not self.references
-        gains = [1 if held or k == open_seat else _SPARE_GAIN for k, held in enumerate(self.seats.holders)]
+        gains = [1 if held or k == open_seat else _SPARE_GAIN for k, held in enumerate(places)]
         self._seatings.append(
             [
                 Seating(ids[k], self.home(held), busy, 1 / len(ids) if shared else gains[k], shared)
-                for k, held in enumerate(self.seats.holders)
+                for k, held in enumerate(places)
             ]
         )
         chosen = [(lesson.design(id, home, busy), gain) for id, home, busy, gain, _ in self._seatings[0]]

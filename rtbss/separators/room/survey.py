@@ -8,9 +8,7 @@ from rtbss.separators.room.listener import Listener
 from rtbss.separators.room.talkers.track import REVIEW_S, Track
 from rtbss.separators.room.talkers.tracker import Portrait
 
-_PORTRAYED = (
-    12  # reviews in which somebody has been heard: by then their signature is clear, and has not gone far
-)
+_PORTRAYED = 12  # reviews in which somebody is heard: then their signature is clear, and has not gone far
 _LEAST_S = 0.7  # heard for less, it was a cough or a reflection
 _EARLY_S = 3
 
@@ -33,19 +31,21 @@ class Survey(Listener):
         for person in self.tracker.people:
             if person.heard <= _PORTRAYED or person not in self._portraits:
                 self._portraits[person] = self.tracker.portray(person)
-        for young, _ in self.tracker.merged:
-            self._portraits.pop(young, None)
+        for track in self.tracker.mistaken:
+            self._portraits.pop(track, None)
 
     def arrivals(self) -> list[Arrival]:
         """Numbered by their own microphones if they have them, and otherwise as they came. Music is last."""
         people = [person for person in self._portraits if person.heard * REVIEW_S >= _LEAST_S]
         people = people or list(self._portraits)[:1]
-        people.sort(key=lambda person: (person.music, self.channels if person.home is None else person.home))
+        people.sort(
+            key=lambda person: (person.mostly_music, self.channels if person.home is None else person.home)
+        )
         return [
             Arrival(
                 person.born - round(_EARLY_S / REVIEW_S),
                 self._portraits[person]._replace(id=id, home=person.home),
-                person.music,
+                person.mostly_music,
             )
             for id, person in enumerate(people)
         ]

@@ -10,7 +10,8 @@ from rtbss.separators.room.path.bands import BANDS
 from rtbss.separators.room.path.convolver import Convolver, Filter
 from rtbss.separators.room.path.cues import CUES
 from rtbss.separators.room.path.features import Features
-from rtbss.separators.room.path.gains import HINDSIGHT, Gains
+from rtbss.separators.room.path.gains import Gains
+from rtbss.separators.room.path.network import HINDSIGHT
 
 
 class Timing(NamedTuple):
@@ -31,7 +32,7 @@ class Timing(NamedTuple):
         if not options.postfilter:
             return cls(wait, latency, 0, 0)
         hindsight = HINDSIGHT * grid.step if latency > 2 * HINDSIGHT * grid.step else 0
-        gains = grid.step if hindsight else min(latency, grid.step) // 2
+        gains = min(latency, grid.step) // 2
         return cls(wait, latency - gains - hindsight, gains, hindsight)
 
 

@@ -1,4 +1,4 @@
-"""The bands that have a gain each: overlapping triangles, as narrow as a filter of 8 ms can make them."""
+"""The bands that have a gain each: overlapping triangles, narrow enough in the bass to part harmonics."""
 
 from typing import NamedTuple, Self
 
@@ -8,7 +8,7 @@ from rtbss.algebra.lanes import WIDTH, lanes, real, total, zeros
 from rtbss.jit import step
 from rtbss.separators.room.grid import Grid
 
-CENTRES_HZ = np.r_[np.arange(0, 1500, 125), np.geomspace(1500, 7500, 20)]
+CENTRES_HZ = np.r_[0, np.arange(70, 700, 45), np.geomspace(700, 7000, 17)]
 BANDS = len(CENTRES_HZ)
 
 
@@ -17,12 +17,15 @@ def triangles(hertz: np.ndarray) -> np.ndarray:
     return np.array([np.interp(hertz, CENTRES_HZ, row) for row in np.eye(BANDS)], np.float32)
 
 
-def band_filters(samplerate: int, delay: int) -> np.ndarray:
-    """(bands, 2 delay + 1) symmetric taps, which add up to a pure delay."""
-    responses = np.fft.irfft(triangles(np.fft.rfftfreq(8 * delay, 1 / samplerate)))
-    return (np.roll(responses, delay, 1)[:, : 2 * delay + 1] * np.hanning(2 * delay + 3)[1:-1] ** 0.5).astype(
-        np.float32
-    )
+def band_filters(samplerate: int, ahead: int, back: int) -> np.ndarray:
+    """(bands, ahead + 1 + back) taps, which add up to a delay of `ahead`.
+
+    A voice repeats itself, so its past tells harmonics apart where a few milliseconds of future cannot.
+    """
+    lags = np.arange(-ahead, back + 1)
+    responses = np.fft.irfft(triangles(np.fft.rfftfreq(8 * back, 1 / samplerate)))
+    window = np.cos(np.pi / 2 * lags / np.where(lags < 0, ahead + 1, back + 1))
+    return (responses[:, lags] * window).astype(np.float32)
 
 
 class Bank(NamedTuple):

@@ -10,15 +10,17 @@ from rtbss.separators.room.grid import Grid
 from rtbss.separators.room.path.bands import BANDS, Bank, banded
 from rtbss.separators.room.talkers.evidence import CHANCE, COSINE, COUNT, PART, SHARE
 from rtbss.separators.room.talkers.seats import Seats
-from rtbss.separators.room.talkers.track import INCESSANT, State
+from rtbss.separators.room.talkers.track import State
 from rtbss.separators.room.talkers.tracker import Tracker
 
 IN_BANDS = 9
 CUES = IN_BANDS + 1
 """Rows of BANDS numbers. The last holds what is the same for all bands, of which the first are `OVERALL`."""
-OVERALL = 14
+THEIRS, MINE = 0, 2
+"""The rows with the chances, times 2, that the direct sound is another person's or the holder's."""
+OVERALL = 15
 AWAKE = OVERALL
-_STEADY = 6  # of the overall cues are set at each review
+_STEADY = 7  # of the overall cues are set at each review
 _VIGIL = 60  # steps for which an output stays awake after a sign of its talker
 _SIGN_SHARE, _SIGN_BINS = 0.15, 3
 
@@ -36,23 +38,17 @@ class Cues:
         """`learned_s` is how much speech each output's filter has heard."""
         speaking = sum(person.state is State.SPEAKING for person in tracker.people)
         latest = max(tracker.people, key=lambda person: person.heard_at, default=None)
-        overall, vacant = (1 / tracker.microphones, len(tracker.people) ** 0.5 / 2), seats.next
-        for k, holder in enumerate(seats.holders):
+        overall, vacant = (1 / tracker.microphones, len(tracker.people) ** 0.5 / 2), seats.vacant
+        yielding = seats.yielding
+        for k, holder in enumerate(seats.places):
             speaks = bool(holder and holder.state is State.SPEAKING)
             self._rows[k] = holder.row if holder else -1
-            self._steady[k] = (
-                k == vacant,
-                speaks,
-                speaking > speaks,
-                learned_s[k] / (learned_s[k] + 4),
-                *overall,
-            )
+            learned = learned_s[k] / (learned_s[k] + 4)
+            self._steady[k] = k == vacant, speaks, speaks and yielding, speaking > speaks, learned, *overall
             if holder is latest and (holder or k == vacant):
                 self._vigils[k] = _VIGIL
-        waiting = [
-            person for person in tracker.people if person not in seats.holders and person.busy < INCESSANT
-        ]
-        self._strangers = np.array([track.row for track in waiting + tracker.candidates], np.intp)
+        strangers = seats.awaited(tracker.people) + [each for each in tracker.candidates if not each.familiar]
+        self._strangers = np.array([track.row for track in strangers], np.intp)
 
     def read(self, tracker: Tracker, steps: int) -> np.ndarray:
         """(steps, outputs, CUES, BANDS) for the steps that the tracker has just heard."""

@@ -9,24 +9,29 @@ from rtbss.jit import brief_kernel, step
 from rtbss.separators.room.frames import Frames
 from rtbss.separators.room.grid import Grid
 from rtbss.separators.room.path.bands import BANDS, Bank, banded
-from rtbss.separators.room.path.cues import AWAKE, CUES, IN_BANDS
+from rtbss.separators.room.path.cues import AWAKE, CUES, IN_BANDS, MINE, THEIRS
 
-FEATURES = 12 + CUES
+_PRESENT, _LASTING = 12, 5
+FEATURES = _PRESENT + _LASTING + CUES
 """Rows of BANDS numbers, with the cues last."""
-LOUDNESS = 0
-"""The row that holds each band's part of the microphone's amplitude, times 4."""
+LOUDNESS, SHAPE, _KEPT_DB, _REST_DB, _OTHERS_DB, _GAIN, _MASK = range(7)
+"""A band's part of the microphone's amplitude, times 4, and its logarithm. Against the microphone: the levels
+of the filtered sound, the rest and the other outputs; and the filter's gain, as a whole and bin by bin."""
+_ECHO_DB, _TAIL_DB, _SWELL, _RISE, _OWN_RISE = range(7, _PRESENT)
+"""The echo that was removed, now and lately; and the level against its mean, and against the last step's."""
 _LEVEL, _FORMER, _FORMER_OWN, _ECHO = range(4)
+_RECALLED = 0.996
 
 
 class Features:
     def __init__(self, grid: Grid, outputs: int, echo: bool) -> None:
         self._frames, self._bank = Frames(grid, 2 * outputs + echo), Bank.of(grid)
-        self._past = zeros((outputs, 4, BANDS))
+        self._past, self._means = zeros((outputs, 4, BANDS)), zeros((outputs, _LASTING, 2, BANDS))
 
     def read(self, signals: np.ndarray, cues: np.ndarray) -> np.ndarray:
         """(steps, outputs, FEATURES, BANDS). `signals` are the outputs, their microphones, and any echo."""
         features = np.zeros((*cues.shape[:2], FEATURES, BANDS), np.float32)
-        _read(self._frames.hear(signals), *self._bank, cues, self._past, features)
+        _read(self._frames.hear(signals), *self._bank, cues, self._past, self._means, features)
         return features
 
 
@@ -37,6 +42,7 @@ def _read(
     spans: np.ndarray,
     cues: np.ndarray,
     past: np.ndarray,
+    means: np.ndarray,
     features: np.ndarray,
 ) -> None:
     steps, outputs = cues.shape[:2]
@@ -67,26 +73,38 @@ def _read(
                 whole = power[0, half] + (1e-4 * amplitude) ** 2
                 own = power[1, half] + 1e-3 * whole
                 if awoken:
-                    before[_LEVEL, half], before[_FORMER, half], before[_FORMER_OWN, half] = (
-                        log(whole),
-                        whole,
-                        own,
-                    )
+                    before[_LEVEL, half] = log(whole)
+                    before[_FORMER, half], before[_FORMER_OWN, half] = whole, own
                 before[_LEVEL, half] += 0.01 * (log(whole) - before[_LEVEL, half])
                 before[_ECHO, half] = maximum(0.9 * before[_ECHO, half], power[6, half] + TINY)
                 seen[LOUDNESS, half] = 4 * sqrt(power[0, half]) / amplitude
-                seen[1, half] = 1 + log(sqrt(whole) / amplitude) / 3
-                seen[2, half] = _ratio(power[1, half], whole)
-                seen[3, half] = _ratio(power[2, half], whole)
-                seen[4, half] = _ratio(power[3, half], whole)
-                seen[5, half] = clip(power[4, half] / whole, -1, 2)
-                seen[6, half] = 2 * power[5, half] / whole
-                seen[7, half] = clip(log(1 + power[6, half] / whole), 0, 10) / 3
-                seen[8, half] = clip(log(1 + before[_ECHO, half] / whole), 0, 10) / 3
-                seen[9, half] = clip(log(whole) - before[_LEVEL, half], -9, 9) / 4
-                seen[10, half] = clip(log(whole / before[_FORMER, half]), -3, 3)
-                seen[11, half] = clip(log(own / before[_FORMER_OWN, half]), -3, 3)
+                seen[SHAPE, half] = 1 + log(sqrt(whole) / amplitude) / 3
+                seen[_KEPT_DB, half] = _ratio(power[1, half], whole)
+                seen[_REST_DB, half] = _ratio(power[2, half], whole)
+                seen[_OTHERS_DB, half] = _ratio(power[3, half], whole)
+                seen[_GAIN, half] = clip(power[4, half] / whole, -1, 2)
+                seen[_MASK, half] = 2 * power[5, half] / whole
+                seen[_ECHO_DB, half] = clip(log(1 + power[6, half] / whole), 0, 10) / 3
+                seen[_TAIL_DB, half] = clip(log(1 + before[_ECHO, half] / whole), 0, 10) / 3
+                seen[_SWELL, half] = clip(log(whole) - before[_LEVEL, half], -9, 9) / 4
+                seen[_RISE, half] = clip(log(whole / before[_FORMER, half]), -3, 3)
+                seen[_OWN_RISE, half] = clip(log(own / before[_FORMER_OWN, half]), -3, 3)
                 before[_FORMER, half], before[_FORMER_OWN, half] = whole, own
+            _recall(seen, lanes(cues)[t, k], lanes(means)[k])
+
+
+@step
+def _recall(seen: np.ndarray, cues: np.ndarray, means: np.ndarray) -> None:
+    """How well the filter has lately kept others out and its person in, and the canceller the echo out."""
+    for half in range(BANDS // WIDTH):
+        theirs, mine = cues[THEIRS, half] * cues[THEIRS, half] / 4, cues[MINE, half] * cues[MINE, half] / 4
+        gain, echo = seen[_GAIN, half], seen[_TAIL_DB, half]
+        values = seen[_KEPT_DB, half] - 0.5, gain, seen[_REST_DB, half] - 0.5, gain, echo
+        weights = theirs * theirs, theirs * theirs, mine * mine, mine * mine, echo * echo
+        for i in range(_LASTING):
+            means[i, 0, half] = _RECALLED * means[i, 0, half] + weights[i] * values[i] + TINY
+            means[i, 1, half] = _RECALLED * means[i, 1, half] + weights[i] + TINY
+            seen[_PRESENT + i, half] = means[i, 0, half] / (means[i, 1, half] + 0.75)
 
 
 @step

@@ -1,10 +1,11 @@
 """Mixes each output's filtered sound y with its microphone x, band by band: a y + b (x - y).
 
-The network's gains become two short symmetric filters at every step.
+The network's gains become two short filters at every step.
 """
 
 import numpy as np
 
+from rtbss.algebra.lane_functions import clip
 from rtbss.algebra.lanes import WIDTH, lanes, real, zeros
 from rtbss.jit import brief_kernel, step
 from rtbss.separators.room.grid import Grid
@@ -12,35 +13,39 @@ from rtbss.separators.room.path import network
 from rtbss.separators.room.path.bands import BANDS, band_filters
 from rtbss.separators.room.path.cues import AWAKE
 from rtbss.separators.room.path.features import FEATURES, LOUDNESS
-from rtbss.separators.room.path.network import BLOCKS, UNITS, Weights, infer
+from rtbss.separators.room.path.network import BLOCKS, HINDSIGHT, UNITS, VOTES, Weights, infer
 
-HINDSIGHT = 5
-"""How many steps old the sound is that the network's second pair of gains is for."""
+BEYOND = 0.3
+"""How far a gain may exceed 1. Gains rest at exactly 1, so that a lone talker passes untouched."""
+BACK = 2.5
+"""How many steps the filters reach into the past."""
 
 
 class Gains:
     """Delays the sound by `delay` frames, and with `hindsight` by HINDSIGHT steps more."""
 
     def __init__(self, grid: Grid, outputs: int, delay: int, strength: float, hindsight: bool) -> None:
-        self._step, self.strength, self._hindsight, self._position = grid.step, float(strength), hindsight, 0
-        self._filters = zeros((BANDS, WIDTH * (2 * delay // WIDTH + 1)))
-        self._filters[:, -2 * delay - 1 :] = band_filters(grid.samplerate, delay)
+        self._step, self.strength, self._position, self._weights = grid.step, strength, 0, network.weights()
+        delay, back = delay + hindsight * HINDSIGHT * grid.step, int(BACK * grid.step)
+        filters = band_filters(grid.samplerate, ahead := min(delay, back), back)
+        self._filters = zeros((BANDS, WIDTH * ((ahead + back) // WIDTH + 1)))
+        self._filters[:, -1 - ahead - back :] = filters[:, ::-1]
+        self._last = self._weights.hindsight if hindsight else self._weights.last
+        self._votes = zeros((outputs, len(self._last), BANDS))
         self._taps = zeros((outputs, 2, 2, self._filters.shape[1]))
         """The former and the latest, for y and for x - y."""
         self._taps[:, 1, 0] = self._filters.sum(0) * (1 - strength)
-        length = self._filters.shape[1] - 1 + (1 + hindsight * HINDSIGHT) * grid.step
-        self._history, self._state = (
-            np.zeros((outputs, 2, length), np.float32),
-            zeros((outputs, BLOCKS, UNITS, BANDS)),
-        )
-        self._work, self._awake = zeros((6 * UNITS + 1, BANDS)), np.ones((outputs, 2), bool)
-        self._weights = network.weights()
+        length = self._filters.shape[1] - 1 + delay - ahead + grid.step
+        self._history = np.zeros((outputs, 2, length), np.float32)
+        self._state = zeros((outputs, BLOCKS, UNITS, BANDS))
+        self._work, self._awake = zeros((6 * UNITS + 1, BANDS)), np.full(outputs, 2)
+        """For how many more steps each output has a gain."""
 
     def process(self, signals: np.ndarray, features: np.ndarray) -> np.ndarray:
         """`signals` start with y and x, and `features` are of the steps that end in them."""
         out = np.zeros((len(signals), len(self._taps)), np.float32)
-        settings = self._position, self._step, self.strength, 2 * self._hindsight, self._filters
-        state = self._history, self._taps, self._awake, self._state, self._work
+        settings = self._position, self._step, float(self.strength), self._last, self._filters
+        state = self._history, self._taps, self._awake, self._votes, self._state, self._work
         _process(signals, features, out, *settings, *state, *self._weights)
         self._position = (self._position + len(signals)) % self._step
         return out
@@ -54,11 +59,12 @@ def _process(
     position: int,
     period: int,
     strength: float,
-    pair: int,
+    last: np.ndarray,
     filters: np.ndarray,
     history: np.ndarray,
     taps: np.ndarray,
     awake: np.ndarray,
+    votes: np.ndarray,
     state: np.ndarray,
     work: np.ndarray,
     *layers: np.ndarray,
@@ -71,7 +77,7 @@ def _process(
             for t in range(count):
                 y[t] = signals[np.uintp(done + t), k]
                 rest[t] = signals[np.uintp(done + t), outputs + k] - y[t]
-            for t in range(position, position + count if awake[k, 0] or awake[k, 1] else 0):
+            for t in range(position, position + count if awake[k] else 0):
                 value = _filtered(taps[k, 1], history[k], t)
                 if 2 * t < period:
                     value += (_filtered(taps[k, 0], history[k], t) - value) * np.float32(1 - 2 * t / period)
@@ -83,16 +89,30 @@ def _process(
             for signal in history[k]:
                 for t in range(kept):
                     signal[t] = signal[np.uintp(t + period)]
-            seen, gains = features[steps, k], work[:2]
+            seen, rows = features[steps, k], len(last)
             if seen[FEATURES - 1, AWAKE]:
-                gains = infer(
-                    Weights(*layers), seen[: FEATURES - 1], seen[FEATURES - 1], seen[LOUDNESS], state[k], work
-                )[pair:]
+                inputs = seen[: FEATURES - 1], seen[FEATURES - 1], seen[LOUDNESS]
+                _count(infer(Weights(*layers), last, *inputs, state[k], work), votes[k])
             else:
-                state[k] = gains[:] = 0
-            awake[k, 0], awake[k, 1] = awake[k, 1], seen[FEATURES - 1, AWAKE] or strength < 1
-            _design(filters, gains, strength, taps[k])
+                state[k] = work[:rows] = 0
+                _count(work[:rows], votes[k])
+            awake[k] = (
+                rows // VOTES + 1 if seen[FEATURES - 1, AWAKE] or strength < 1 else max(0, awake[k] - 1)
+            )
+            if awake[k]:
+                _design(filters, votes[k, rows - VOTES :], strength, work, taps[k])
+            else:
+                taps[k] = 0
         steps += 1
+
+
+@step
+def _count(new: np.ndarray, votes: np.ndarray) -> None:
+    """Add the `new` votes to those on each step, which has grown one step older."""
+    for row in range(len(votes) - 1, -1, -1):
+        for half in range(2):
+            earlier = lanes(votes)[row - VOTES, half] if row >= VOTES else real(0)
+            lanes(votes)[row, half] = earlier + lanes(new)[row, half]
 
 
 @step
@@ -105,11 +125,18 @@ def _filtered(taps: np.ndarray, history: np.ndarray, start: int) -> np.float32:
 
 
 @step
-def _design(filters: np.ndarray, gains: np.ndarray, strength: float, taps: np.ndarray) -> None:
+def _design(
+    filters: np.ndarray, votes: np.ndarray, strength: float, gains: np.ndarray, taps: np.ndarray
+) -> None:
+    for signal in range(2):
+        for half in range(2):
+            within, beyond = lanes(votes)[signal, half], lanes(votes)[2 + signal, half]
+            gain = clip(within, 0, 1) + BEYOND * clip(beyond, 0, 1)
+            lanes(gains)[signal, half] = strength * gain + (1 - strength) * (signal == 0)
     for lane in range(filters.shape[1] // WIDTH):
         a = b = real(0)
         for band in range(BANDS):
-            a += lanes(filters)[band, lane] * (1 - strength + strength * gains[0, band])
-            b += lanes(filters)[band, lane] * (strength * gains[1, band])
+            a += lanes(filters)[band, lane] * gains[0, band]
+            b += lanes(filters)[band, lane] * gains[1, band]
         for signal, value in enumerate((a, b)):
             lanes(taps)[0, signal, lane], lanes(taps)[1, signal, lane] = lanes(taps)[1, signal, lane], value

@@ -18,7 +18,10 @@ from rtbss.separators.room.path.bands import BANDS
 
 WEIGHTS = Path(__file__).with_name("network.npz")
 UNITS, BLOCKS = 32, 3
-LARGEST_GAIN = 1.3
+HINDSIGHT = 7
+"""For recordings: how many later steps have a say in each step's gains."""
+VOTES = 4
+"""The gains of the filtered sound and of the rest, as far as 1; and for each, how far it goes beyond."""
 
 
 class Weights(NamedTuple):
@@ -36,10 +39,9 @@ class Weights(NamedTuple):
     gates: np.ndarray
     """(BLOCKS, 2 UNITS, UNITS + 1)"""
     last: np.ndarray
-    """(8, UNITS + 1): the gains of the filtered sound and of the rest, for now and with hindsight.
-
-    The last four rows pull them to exactly 1, so that somebody who speaks alone can pass untouched.
-    """
+    """(VOTES, UNITS + 1)"""
+    hindsight: np.ndarray
+    """(VOTES (HINDSIGHT + 1), UNITS + 1): in place of `last`, votes on this step and on those before it."""
 
 
 @cache
@@ -51,13 +53,14 @@ def weights() -> Weights:
 @step
 def infer(
     w: Weights,
+    last: np.ndarray,
     features: np.ndarray,
     overall: np.ndarray,
     loudness: np.ndarray,
     state: np.ndarray,
     work: np.ndarray,
 ) -> np.ndarray:
-    """(4, BANDS) gains from (features, BANDS). `work` has 6 UNITS + 1 rows of BANDS."""
+    """The votes of the layer `last`, from (features, BANDS). `work` has 6 UNITS + 1 rows of BANDS."""
     around, inner, gates = (
         work[: 3 * UNITS],
         work[3 * UNITS : 4 * UNITS + 1],
@@ -93,12 +96,8 @@ def infer(
     for unit in range(UNITS):
         for half in range(2):
             lanes(inner)[unit, half] = h[unit, half]
-    _product(w.last, inner, gates)
-    for row in range(4):
-        for half in range(2):
-            gain = LARGEST_GAIN * sigmoid(lanes(gates)[row, half])
-            lanes(gates)[row, half] = gain + sigmoid(lanes(gates)[4 + row, half]) * (1 - gain)
-    return gates[:4]
+    _product(last, inner, gates)
+    return gates[: len(last)]
 
 
 @step

@@ -25,6 +25,7 @@ from rtbss.algebra.lanes import (
     total,
 )
 from rtbss.jit import brief_kernel, step
+from rtbss.separators.room.grid import REVIEW
 from rtbss.separators.room.talkers.steering import weighed
 
 SHARE, COUNT, KEPT, FIT, GAIN, RISING = TALLIES = range(6)
@@ -33,7 +34,7 @@ the candidates, and their squared cosines; a candidate's gain in log likelihood;
 CHANCE, COSINE, PART = range(3)
 """In each bin: the chance that it is a track's direct sound, how near it points, and a person's part."""
 
-_DIRECT = 2  # the direct sound's power over the reverberation's, in a rising bin
+_DIRECT = 1.3  # the direct sound's power over the reverberation's, in a rising bin
 _PRIOR_BINS = 8
 _LEAST_SHARE = 0.15  # below it, a track's bins are mostly chance, and teach it nothing
 _UNEXPLAINED_KEPT, _RINGING = 0.96, 0.85  # from step to step
@@ -56,12 +57,14 @@ def weigh(
     voices: np.ndarray,
     unexplained: np.ndarray,
     sums: np.ndarray,
+    together: np.ndarray,
     tallies: np.ndarray,
     bins: np.ndarray,
 ) -> None:
     """Fill the `tracks`' rows of `tallies`, (steps, rows, 6), and of `bins`, (steps, 3, rows, bins).
 
-    The tallies are also added to `sums`. The first tracks are the people.
+    Over a review, `sums` come to the tallies' means, and `together` to the products of the kept bins.
+    The first tracks are the people.
     `shares` has a row for the mixture with the candidates, and one without.
     """
     _, bands, channels = vectors.shape
@@ -94,7 +97,12 @@ def weigh(
             bass = lanes(power)[t, 0]
             lanes(voices)[row, 0] += bass * (tally[KEPT] * share * share / total(bass))
             for i in range(len(tally)):
-                sums[row, i] += tally[i]
+                sums[row, i] += tally[i] / REVIEW
+        for row in tracks:
+            for other in tracks:
+                together[row, other] += (
+                    tallies[t, row, KEPT] * tallies[t, other, KEPT] / (count + _PRIOR_BINS)
+                )
         for band in range(bands):
             nobody, products = up[band], lanes(unexplained)[band]
             for row in tracks:

@@ -1,7 +1,6 @@
 """Is a young track nobody, somebody known, or somebody else? A small network, made by tools/train, says."""
 
 import math
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -9,27 +8,10 @@ import numpy as np
 
 from rtbss.separators.room.talkers.likeness import COMPARED
 from rtbss.separators.room.talkers.track import State, Track
+from rtbss.separators.room.talkers.trials import Rivalry
 
-NOBODY, SAME, OTHER = range(3)
 WEIGHTS = Path(__file__).with_name("judge.npz")
 _LONG = 200  # reviews: any longer is all the same
-
-
-@dataclass
-class Meanwhile:
-    """What a person has done since a young track was born."""
-
-    silent_before: int
-    bins: float = 0
-    together: float = 0
-    heard: int = 0
-    led: float = 0
-
-    def tally(self, young: Track, person: Track, now: int) -> None:
-        self.bins += person.kept
-        self.together += min(person.kept, young.kept)
-        self.heard += person.heard_at == now
-        self.led += (person.share * person.kept / (person.count + 1e-6)) ** 4
 
 
 def describe(young: Track, microphones: int, signature: np.ndarray, now: int) -> list[float]:
@@ -52,16 +34,19 @@ def describe(young: Track, microphones: int, signature: np.ndarray, now: int) ->
     ]
 
 
-def compare(young: Track, person: Track, meanwhile: Meanwhile, likeness: np.ndarray, now: int) -> list[float]:
+def compare(young: Track, person: Track, rivalry: Rivalry, likeness: np.ndarray, now: int) -> list[float]:
     """`likeness` is what `likeness.compare` finds."""
     return [
         1,
         *likeness.tolist(),
-        math.log((meanwhile.bins + 5) / (young.bins + 5)),
-        meanwhile.together / young.bins,
-        math.log1p(min(meanwhile.heard, _LONG)),
-        math.log1p(min(10 * meanwhile.led, _LONG)),
-        math.log1p(min(meanwhile.silent_before, _LONG)),
+        math.log((rivalry.theirs + 5) / (rivalry.mine + 5)),
+        rivalry.product / (rivalry.my_square + 1),
+        rivalry.product / ((rivalry.my_square + 1) * (rivalry.their_square + 1)) ** 0.5,
+        math.log1p(10 * rivalry.my_lead),
+        math.log1p(10 * rivalry.their_lead),
+        math.log1p(rivalry.changes),
+        math.log1p(min(rivalry.heard, _LONG)),
+        math.log1p(min(rivalry.silent_before, _LONG)),
         math.log1p(min(now - person.heard_at, _LONG)),
         math.log1p(min(person.heard, _LONG)),
         person.fit / person.bins,
@@ -71,7 +56,7 @@ def compare(young: Track, person: Track, meanwhile: Meanwhile, likeness: np.ndar
     ]
 
 
-ALONE = [0.0] * (COMPARED + 12)
+ALONE = [0.0] * (COMPARED + 15)
 """In place of a comparison, when nobody is known."""
 
 

@@ -16,10 +16,10 @@ from rtbss.algebra.lanes import (
     total,
 )
 from rtbss.jit import brief_kernel
-from rtbss.separators.room.talkers.signatures import ANCHOR, DELAY, DRIFT
+from rtbss.separators.room.talkers.signatures import ANCHOR, DELAY, DRIFT, UNREST
 from rtbss.separators.room.talkers.steering import delayed, weighed
 
-COMPARED = 15
+COMPARED = 17
 
 
 @brief_kernel
@@ -73,6 +73,8 @@ def compare(
     for i, square in enumerate((apart, from_anchor, drift)):
         found[4 + i] = min(np.sqrt(square / reach), 2)  # about an angle, in radians
     found[7] = towards / np.sqrt(apart * (drift + 0.01 * reach))
+    for i, track in enumerate((young, known)):
+        found[15 + i] = np.log(motions[track, UNREST].sum() / reach + 1e-4)
     for band in range(bands):
         product = as_complex(0)
         for m in range(channels):

@@ -52,6 +52,8 @@ class Onsets:
     @property
     def echo(self) -> float:
         """From 0 to 1: how much of the latest sound was an echo that has been removed."""
+        if not self._levels[_ECHO, 0]:  # there is no reference
+            return 0
         echo, rest = self._levels[_ECHO].sum(), self._levels[_TAIL].sum()
         return float(echo / (echo + rest + TINY)) ** 0.5
 

@@ -1,9 +1,11 @@
 """Who holds which output."""
 
+import numpy as np
+
 from rtbss.separators.room.talkers.track import INCESSANT, REVIEW_S, State, Track
 
 _UNPROVEN_S = 1.5  # heard for less, somebody may yet be a reflection
-_LEADING = 0.5
+_LEADING, _SUSPECT = 0.5, 0.3
 _FRESH_S, _ABANDONED_S = 3, 15
 
 
@@ -15,16 +17,42 @@ class Seats:
         self.wanted: int | None = None
         """The microphone of a candidate who has one: they will get the output of that number."""
         self._displaced: list[Track | None] = [None] * outputs
+        self._side = 0
+
+    @property
+    def places(self) -> list[Track | None]:
+        """Whom the audio path filters for. A lone output is the sum of two: its holder and any newcomer."""
+        return self.holders if len(self.holders) > 1 else [*self.holders, None][:: 1 - 2 * self._side]
+
+    @property
+    def vacant(self) -> int | None:
+        """The place that carries a newcomer's first syllable."""
+        if len(self.holders) > 1:
+            return self.next
+        return 1 - self._side if self.next is not None or self.yielding else None
+
+    @property
+    def yielding(self) -> bool:
+        """A lone output is for a command, rather than for the television that it interrupts."""
+        first, *others = self.holders
+        return not others and first is not None and first.state is State.SPEAKING and first.busy > INCESSANT
+
+    def awaited(self, people: list[Track]) -> list[Track]:
+        """Those without an output who would get one if they spoke."""
+        busiest = INCESSANT / 2 if self.yielding else INCESSANT
+        return [person for person in people if person not in self.holders and person.busy < busiest]
 
     @property
     def next(self) -> int | None:
-        """The output that a newcomer would get, and which carries their first syllable meanwhile."""
+        """The output that a newcomer would get."""
         if self.wanted is not None and self.holders[self.wanted : self.wanted + 1] == [None]:
             return self.wanted
+        if None in self.holders:
+            return self.holders.index(None)
         claims = [
-            (0, 0, k) if not held else (1, 0, k) if held.music else (2, held.heard_at, k)
+            (not held.music, 0 if held.music else held.heard_at, k)
             for k, held in enumerate(self.holders)
-            if not held or held.music or held.state is State.SILENT
+            if held and (held.state is State.SILENT or held.music)
         ]
         return min(claims)[-1] if claims else None
 
@@ -38,6 +66,7 @@ class Seats:
         return free
 
     def review(self, people: list[Track], now: int) -> None:
+        before = self.holders[0]
         self.holders = [holder if holder in people else None for holder in self.holders]
         for person in people:
             waiting = person.state is State.SPEAKING and person not in self.holders
@@ -48,27 +77,24 @@ class Seats:
             ):
                 self._displaced = [None if each is person else each for each in self._displaced]
                 self._displaced[k], self.holders[k] = self.holders[k], person
+        self._side ^= self.holders[0] not in (before, None)  # they stay in the place where they began
 
     def _choice(self, person: Track, now: int) -> int | None:
         output = self.next
-        if output is not None and not (holder := self.holders[output]):
+        holder = None if output is None else self.holders[output]
+        if output is not None and not holder:
             return output
-        if person.music:
-            return (
-                output
-                if output is not None and holder and holder.music and _less_steady(person, holder)
-                else None
-            )
-        if (
-            len(self.holders) == 1
-            and (only := self.holders[0])
-            and only.busy > max(INCESSANT, 2 * person.busy)
-        ):
-            return 0  # a lone output is for a command, rather than for the television that it interrupts
+        if person.music:  # a voice that is heard through music may pass for it, but clearly less so
+            steadier = holder and holder.music and person.steadiness < 0.85 * holder.steadiness
+            return output if steadier else None
+        if self.yielding and (only := self.holders[0]) and only.busy > 2 * person.busy:
+            return 0
         for k, (before, held) in enumerate(zip(self._displaced, self.holders, strict=True)):
             if before is person and len(self.holders) > 1 and held and held.heard * REVIEW_S < _UNPROVEN_S:
                 return k if person.heard > held.heard else output
-        if output is None or not holder or holder.music:
+        if not holder:
+            return self._steadiest(person)
+        if holder.music:
             return output
         if person.share < _LEADING:  # a reflection is heard now and then, but never leads
             return None
@@ -76,7 +102,8 @@ class Seats:
         incessant = person.busy > 1 - INCESSANT and (now - person.turn_began) * REVIEW_S > _FRESH_S
         return None if incessant and (now - holder.heard_at) * REVIEW_S < _ABANDONED_S else output
 
-
-def _less_steady(track: Track, other: Track) -> bool:
-    """A voice that is heard through music may pass for music too, but clearly less so."""
-    return track.held / track.rippled < 0.85 * other.held / other.rippled
+    def _steadiest(self, person: Track) -> int | None:
+        """When all outputs are in use, less is needed to take one of them for music."""
+        bar = max(_SUSPECT, 2 * person.steadiness) if person.heard * REVIEW_S > _UNPROVEN_S else np.inf
+        steadiness = [held.steadiness if held and held.busy > INCESSANT else 0 for held in self.holders]
+        return int(np.argmax(steadiness)) if max(steadiness) > bar else None

@@ -8,7 +8,7 @@ from rocket_fft import c2r
 
 from rtbss.algebra.lane_functions import turned
 from rtbss.algebra.lane_matrices import TINY
-from rtbss.algebra.lanes import WIDTH, as_complex, complex_matrix, conj, lanes, real, total
+from rtbss.algebra.lanes import WIDTH, abs2, as_complex, complex_matrix, conj, lanes, real, sqrt, total
 from rtbss.jit import brief_kernel, step
 from rtbss.separators.room.grid import MOST_BINS
 
@@ -59,10 +59,12 @@ def strongest(products: np.ndarray, delays: np.ndarray, learned: np.ndarray) -> 
         for lag in range(-_FINE * _LONGEST_DELAY, _FINE * _LONGEST_DELAY):
             best = lag if correlation[lag] > correlation[best] else best
             worst = lag if correlation[lag] < correlation[worst] else worst
-        both = real(0)  # a trough is a microphone wired the other way round, if the bass agrees
-        for band in range(bands):
-            both += real(plain[0, band] * conj(delayed(band, best / _FINE) + delayed(band, worst / _FINE)))
-        sign = -1 if total(both) < 0 else 1
+        bass = real(0)  # a trough is a microphone wired the other way round, if the bass clearly agrees
+        for band in range(2):
+            bass += real(plain[0, band] * conj(delayed(band, worst / _FINE))) + 0.3 * sqrt(
+                abs2(plain[0, band])
+            )
+        sign = -1 if total(bass) < 0 else 1
         best = best if sign > 0 else worst
         before, peak, after = (
             sign * correlation[best - 1],

@@ -6,30 +6,22 @@ import numpy as np
 
 from rtbss.algebra.lanes import WIDTH, zeros
 from rtbss.separators.room.grid import MOST_BINS, MOST_PEOPLE, REVIEW, Grid
-from rtbss.separators.room.talkers import judge, likeness
+from rtbss.separators.room.talkers import judge, likeness, trials
 from rtbss.separators.room.talkers.evidence import CHANCE, TALLIES, apportion, weigh
 from rtbss.separators.room.talkers.homes import own_microphone
-from rtbss.separators.room.talkers.judge import NOBODY, OTHER, SAME, Meanwhile
 from rtbss.separators.room.talkers.music import Ripples
 from rtbss.separators.room.talkers.onsets import Onsets
 from rtbss.separators.room.talkers.signatures import Signatures
 from rtbss.separators.room.talkers.track import REVIEW_S, State, Track
+from rtbss.separators.room.talkers.trials import Outcome, Trials
 
 ROWS = MOST_PEOPLE + 3
 """The last rows are the candidates'."""
-_WORTH_A_LOOK = 60  # recent rising bins that are nobody's
-_PATIENCE_S, _LONGEST_TRIAL_S = 0.2, 3
-_PROMISE = 15  # a gain that earns a candidate as much patience again
-_YOUNG_S = 3  # of speech: until then, a person may turn out to be somebody else
-_CERTAIN, _HASTE = 0.97, 0.02  # each review in which a candidate is heard asks for less certainty
-_LIKELY, _NOBODY = 0.7, 0.9
-_HEARINGS = 3  # before a candidate is judged
-_PASSING_S, _FORGOTTEN_S = 0.4, 5  # heard for less and then silent, it was a cough or a door
+_WORTH_A_LOOK = 45  # recent rising bins that are nobody's
 _BASS = slice(4)  # the bands up to 2 kHz
-_TAKEOVER = 1.5  # times a person's own bins: then they have moved to where the young track is
 _CANCELLING, _JUST_S = 0.8, 2
 _SETTLING = 20  # reviews in which a newcomer's own microphone is looked for at once
-_SLOW = 8  # reviews from one look at what hardly changes to the next
+_SLOW, _RARE = 8, 64  # reviews from one look at what hardly changes to the next
 
 
 class Portrait(NamedTuple):
@@ -48,6 +40,8 @@ class Tracker:
     learning = True
     admitting = True
     """False when everybody is known in advance."""
+    expected = MOST_PEOPLE
+    """So many people are admitted sooner than any more."""
     crowded = False
     """Whether somebody has had to make way for a thirteenth."""
 
@@ -56,8 +50,8 @@ class Tracker:
         """Oldest first."""
         self.candidates: list[Track] = []
         self.now = self.next_id = 0
-        self.merged: list[tuple[Track, Track]] = []
-        """From the latest review: who has turned out to be whom."""
+        self.mistaken: list[Track] = []
+        """From the latest review: those who have turned out to be nobody, or somebody else."""
         self.onsets, self.signatures = Onsets(grid.bins, channels), Signatures(ROWS, grid.bins, channels)
         self.tallies, self.bins = zeros((REVIEW, ROWS, len(TALLIES))), zeros((REVIEW, 3, ROWS, grid.bins))
         self._lately = np.zeros(ROWS, bool)
@@ -66,7 +60,7 @@ class Tracker:
         self.microphones, self._channels = channels, list(range(channels))
         self._sample_s, self._cancelling = grid.short / (2 * MOST_BINS * grid.samplerate), False
         self._shares, self._sums = zeros((2, ROWS)), zeros((ROWS, len(TALLIES)))
-        self._young: dict[Track, dict[Track, Meanwhile]] = {}
+        self.trials, self._together = Trials(), zeros((ROWS, ROWS))
         self._ripples, self._last = Ripples(), 0
         self._index()
 
@@ -74,21 +68,13 @@ class Tracker:
         """Take in the steps from the review's `first` on."""
         onsets, signatures, steps = self.onsets, self.signatures, len(spectra)
         if first == 0:
-            self.loudness[:] = self._sums[:] = 0
+            self.loudness[:] = self._sums[:] = self._together[:] = 0
         onsets.hear(spectra, self.learning)
         self._last = steps - 1
-        heard = onsets.vectors, onsets.power, onsets.rising, onsets.precision, self.microphones
+        sound = onsets.vectors, onsets.power, onsets.rising, onsets.precision, self.microphones
         known = self._rows, len(self.people), self.learning, signatures.vectors, self._shares
-        weigh(
-            *heard,
-            *known,
-            signatures.fresh,
-            signatures.voices,
-            signatures.unexplained,
-            self._sums,
-            self.tallies[:steps],
-            self.bins,
-        )
+        seen = signatures.fresh, signatures.voices, signatures.unexplained
+        weigh(*sound, *known, *seen, self._sums, self._together, self.tallies[:steps], self.bins)
         apportion(
             onsets.power[:steps],
             onsets.rising,
@@ -101,14 +87,10 @@ class Tracker:
 
     def review(self, channels: list[int]) -> None:
         """`channels` are the usable ones."""
-        self.now, self.merged = self.now + 1, []
-        tracks, tallies, echo = (
-            self.people + self.candidates,
-            (self._sums / REVIEW).tolist(),
-            self.onsets.echo,
-        )
+        self.now, self.mistaken = self.now + 1, []
+        tracks, echo = self.people + self.candidates, self.onsets.echo
         for track in tracks:
-            track.tally(tallies[track.row], echo, self.now)
+            track.tally(self._sums[track.row].tolist(), echo, self.now)
         if channels != self._channels:
             self.microphones, self._channels = len(channels), channels
             self.onsets.use(channels)
@@ -137,8 +119,6 @@ class Tracker:
 
     def welcome(self, portrait: Portrait) -> Track:
         """Take in somebody who is known from before."""
-        if len(self.people) == MOST_PEOPLE:
-            self._forget(min(self.people, key=lambda person: person.heard_at))
         person = Track.known(self._free_row(), self.now, portrait.id, portrait.home)
         self.signatures.put(person.row, *portrait[2:], self.onsets.precision)
         self.people.append(person)
@@ -152,23 +132,27 @@ class Tracker:
             for person in self.people:
                 if not person.lately(self.now):
                     self.signatures.anchor(person.row)
-                elif self.admitting:
-                    self._find_home(person)
+                elif person.heard < _SETTLING * 2 or self.now % _RARE == 0:
+                    self.signatures.realign(person.row)
+                    if self.admitting:
+                        self._find_home(person)
+        for person in self.people:
+            if not person.in_earnest(self.now):
+                self.signatures.discard(person.row)
         self._refine([track for track in self.people + self.candidates if slow or track.share > 0.1])
         last = self._last
         self._ripples.tally(
             self.onsets.power[last], self.onsets.floor[last], self.bins[last, CHANCE], self.people
         )
-        if (
-            echo > _CANCELLING and not self._cancelling
-        ):  # until now, the loudspeaker sounded like anybody else
+        if echo > _CANCELLING and not self._cancelling:  # till now, the loudspeaker passed for a person
             self._cancelling = True
             self._doubt()
-        for young in self._young:
+        for young in self.trials:
             if young.heard_at == self.now and young.heard < _SETTLING:
                 self._find_home(young)
-        for track in list(self._young):
-            if track in self._young:
+        self.trials.follow(self._together, self.now)
+        for track in list(self.trials):
+            if track in self.trials:
                 self._try(track)
         if len(self.candidates) < ROWS - MOST_PEOPLE and self.microphones > 1:
             self._look()
@@ -179,11 +163,11 @@ class Tracker:
         motions = signatures.motions.take(self._channels, axis=2)
         alone = likeness.inspect(signatures.learned[row], signatures.delays[row], precision)
         own, pairs = judge.describe(young, self.microphones, alone, self.now), []
-        for person, meanwhile in self._young[young].items():
+        for person, rivalry in self.trials[young].items():
             alike = likeness.compare(
                 motions, signatures.vectors, signatures.voices, row, person.row, precision
             )
-            pairs.append(judge.compare(young, person, meanwhile, alike, self.now))
+            pairs.append(judge.compare(young, person, rivalry, alike, self.now))
         return np.array([own + pair for pair in pairs or [judge.ALONE]], np.float32)
 
     def verdict(self, young: Track) -> np.ndarray:
@@ -191,59 +175,34 @@ class Tracker:
 
     def _doubt(self) -> None:
         """Forget whoever has just appeared: it was a loudspeaker, or a microphone that was failing."""
-        for track in [track for track in self._young if (self.now - track.born) * REVIEW_S < _JUST_S]:
+        for track in [track for track in self.trials if (self.now - track.born) * REVIEW_S < _JUST_S]:
             self._forget(track)
 
     def _look(self) -> None:
         if self.signatures.unexplained_bins() > _WORTH_A_LOOK:
             row = min(set(range(MOST_PEOPLE, ROWS)) - {track.row for track in self.candidates})
             self.candidates.append(candidate := Track(row, self.now))
-            self.signatures.begin(row, self.onsets.precision)
+            self.signatures.begin(row, self.onsets.coherence, self.onsets.precision)
             self._shares[:, row] = 0
-            self._young[candidate] = {person: Meanwhile(self.now - person.heard_at) for person in self.people}
+            self.trials.open(candidate, self.people, self.now)
 
     def _try(self, young: Track) -> None:
-        elders, candidate = self._young[young], young.state is State.CANDIDATE
-        for person, meanwhile in elders.items():
-            meanwhile.tally(young, person, self.now)
-        if self._spent(young):
+        if trials.lapsed(young, self.now):
             self._forget(young)
-        elif not candidate and young.heard * REVIEW_S > _YOUNG_S:
-            del self._young[young]
-        elif (
-            young.noticed_at == self.now
-            and young.heard >= _HEARINGS
-            and (candidate or young.noticed % 4 == 0)
-        ):
-            self._decide(young, self.verdict(young))
-
-    def _decide(self, young: Track, chances: np.ndarray) -> None:
-        elders, candidate = self._young[young], young.state is State.CANDIDATE
-        sure = max(0.5, _CERTAIN - _HASTE * young.heard) if candidate else _CERTAIN
-        same = chances[:, SAME].max() if elders else 0
-        if candidate and self.admitting and chances[:, OTHER].min() > sure:
-            self._admit(young)
-        elif not candidate and chances[:, NOBODY].mean() > _NOBODY:
-            self._forget(young)
-        elif same > (max(sure, _LIKELY) if self.admitting else 1 - _LIKELY):
-            person = list(elders)[chances[:, SAME].argmax()]
-            moved = young.bins > _TAKEOVER * elders[person].bins
-            if moved or same > _CERTAIN:
-                self._merge(young, person, moved)
-
-    def _spent(self, young: Track) -> bool:
-        idle_s = (self.now - max(young.noticed_at, young.born)) * REVIEW_S
-        if young.state is not State.CANDIDATE:
-            return idle_s > _FORGOTTEN_S and young.heard * REVIEW_S < _PASSING_S
-        patience_s = _PATIENCE_S * (1 + min(young.gain / _PROMISE, 6))
-        return idle_s > patience_s or (self.now - young.born) * REVIEW_S > _LONGEST_TRIAL_S
+        elif trials.due(young, self.now):
+            expected = len(self.people) - (young in self.people) < self.expected
+            outcome, person = self.trials.decide(young, self.verdict(young), self.admitting, expected)
+            if person:
+                self.merge(young, person, outcome is Outcome.MOVED)
+            elif outcome is Outcome.ADMITTED:
+                self._admit(young)
+            elif outcome:
+                self._forget(young)
 
     def _admit(self, candidate: Track) -> None:
-        if len(self.people) == MOST_PEOPLE:
-            self._forget(min(self.people, key=lambda person: person.heard_at))
-            self.crowded = True
         row = self._free_row()
-        self._copy(row, candidate.row)
+        self.signatures.copy(row, candidate.row)
+        self._shares[:, row] = self._shares[0, candidate.row]
         self.candidates.remove(candidate)
         candidate.row, candidate.id, self._lasting[row] = row, self.next_id, 0
         candidate.state, candidate.turn_began, candidate.heard_at = (
@@ -253,28 +212,29 @@ class Tracker:
         )
         for rival in list(self.candidates):  # it was not tried against this person
             self._forget(rival)
-        for person, meanwhile in self._young[candidate].items():
-            if person.woke_at > candidate.born - _SLOW and meanwhile.bins < candidate.bins / _TAKEOVER:
+        for person, rivalry in self.trials[candidate].items():
+            if person.woke_at > candidate.born - _SLOW and rivalry.overtaken:
                 person.unhear()
         self.people.append(candidate)
         self.next_id += 1
         self._find_home(candidate)
 
-    def _merge(self, young: Track, person: Track, moved: bool) -> None:
+    def merge(self, young: Track, person: Track, moved: bool) -> None:
         if moved:
-            self._copy(person.row, young.row)
+            self.signatures.leap(person.row, young.row)
+            self._shares[:, person.row] = self._shares[0, young.row]
             if person.state is State.SILENT:
                 person.state, person.turn_began = State.SPEAKING, max(young.born - 1, person.heard_at + 2)
             person.heard_at = self.now
-        if young.state is not State.CANDIDATE:
-            self.merged.append((young, person))
         self._forget(young)
 
     def _forget(self, track: Track) -> None:
+        self.mistaken.append(track)
+        self._remove(track)
+
+    def _remove(self, track: Track) -> None:
         (self.candidates if track.state is State.CANDIDATE else self.people).remove(track)
-        self._young.pop(track, None)
-        for elders in self._young.values():
-            elders.pop(track, None)
+        self.trials.strike(track)
 
     def _find_home(self, person: Track) -> None:
         direct = self.signatures.powers(person.row, _BASS)
@@ -284,11 +244,11 @@ class Tracker:
         )
 
     def _free_row(self) -> int:
+        """For a thirteenth, that of whoever has been silent longest."""
+        if len(self.people) == MOST_PEOPLE:
+            self.crowded = True
+            self._remove(min(self.people, key=lambda person: max(person.heard_at, person.born)))
         return min(set(range(MOST_PEOPLE)) - {person.row for person in self.people})
-
-    def _copy(self, row: int, source: int) -> None:
-        self.signatures.copy(row, source)
-        self._shares[:, row] = self._shares[0, source]
 
     def _refine(self, tracks: list[Track]) -> None:
         for track in tracks:

@@ -18,11 +18,15 @@ class Turns:
             self._open,
             [person for person in tracker.people if person.state is State.SPEAKING],
         )
-        return (self._turn(person) for person in before if person.state is State.SILENT and not person.music)
+        return (
+            self._turn(person)
+            for person in before
+            if person.state is State.SILENT and not person.mostly_music
+        )
 
     def conclude(self) -> Iterator[Turn]:
         before, self._open = self._open, []
-        return (self._turn(person) for person in before if not person.music)
+        return (self._turn(person) for person in before if not person.mostly_music)
 
     def _turn(self, person: Track) -> Turn:
         start, end = (

@@ -27,7 +27,7 @@ class Synthesis:
         self._responses = torch.view_as_real(torch.fft.rfft(filters, self._size)).flatten(1)
 
     def __call__(self, gains, signals):
-        """What is made, what is wanted, and the microphone: (batch, frames). `signals` are (batch, 3, frames)."""
+        """From (batch, 3, frames) `signals`: what is made, what is wanted, and the microphone."""
         gains, start = gains[_WARM_UP:-3].permute(1, 0, 3, 2), _WARM_UP * STEP + _HALF
         frames = signals[:, :2, start - _BACK :].unfold(2, self._size, STEP)[:, :, : gains.shape[1]]
         responses = torch.view_as_complex((gains @ self._responses).unflatten(-1, (-1, 2)))

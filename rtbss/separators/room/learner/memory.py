@@ -16,7 +16,7 @@ from rtbss.separators.room.learner import guide
 BACKGROUND = MOST_PEOPLE
 """The row after the people's."""
 _LEVEL_S, _HISS = 2, 0.05
-_OUTGROWN_S = 5  # by then, real frames have taken over from the made-up ones of a saved state
+_OUTGROWN_S = 4  # by then, real frames have taken over from the made-up ones of a saved state
 _SHORTEST, _WIDENING_S = 0.5, 4
 _UNNOTICED_S = 3  # for so long, a newcomer may have been taken for the others
 _NEAR = 0.5  # radians: a frame counts for less once its people have moved this far
@@ -99,7 +99,9 @@ class Memory:
 
     def nearness(self, places: np.ndarray) -> np.ndarray:
         """From 0 to 1: how well each frame stands for the people at `places`."""
-        return _nearness(self.places, places, self.shares, np.array(self.channels))
+        nearness = _nearness(self.places, places, self.shares, np.array(self.channels))
+        nearness[self.imagined] **= 1 / _FORGIVING  # the array may have been turned since the state was saved
+        return nearness
 
     def imagine(self, factors: np.ndarray, owners: list[int], seconds: float) -> None:
         """Add frames whose covariances are those of the owners' (rows, channels, bins) `factors`.

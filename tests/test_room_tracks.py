@@ -6,6 +6,7 @@ from room_scenes import RATE, create
 
 from rtbss.algebra.lanes import pack
 from rtbss.separators.room.grid import MOST_PEOPLE, Grid
+from rtbss.separators.room.survey import Survey
 from rtbss.separators.room.talkers import evidence, trials
 from rtbss.separators.room.talkers.seats import Seats
 from rtbss.separators.room.talkers.signatures import Signatures
@@ -303,3 +304,15 @@ def test_the_real_judge_gives_chances_for_what_the_tracker_shows_it():
         np.testing.assert_allclose(chances.sum(1), 1, rtol=1e-5)
         tracker.says = trials.OTHER
         tracker.run(5, {track: 80})
+
+
+@pytest.mark.parametrize(("delay", "people"), [(3.1, 1), (-3, 2)])
+def test_a_false_start_in_somebodys_own_place_gets_no_track_in_a_recording(delay, people):
+    with Survey(2, RATE, 1) as survey:
+        for row, (heard, late) in enumerate([(20, delay), (300, 3)]):
+            survey.tracker.signatures.learned[row] = pack(
+                np.exp(-2j * np.pi * np.outer([0, late], range(256)) / 512)
+            )
+            survey.tracker.people.append(Track(row, 0, State.SILENT, row, heard=heard))
+        survey.review(np.zeros((0, 2)))
+        assert len(survey.arrivals()) == people

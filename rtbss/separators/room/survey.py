@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rtbss.algebra.lanes import unpack
 from rtbss.separators.room.listener import Listener
 from rtbss.separators.room.talkers.track import REVIEW_S, Track
 from rtbss.separators.room.talkers.tracker import Portrait
@@ -11,6 +12,7 @@ from rtbss.separators.room.talkers.tracker import Portrait
 _PORTRAYED = 12  # reviews in which somebody is heard: then their signature is clear, and has not gone far
 _LEAST_S = 0.7  # heard for less, it was a cough or a reflection
 _EARLY_S = 3
+_TREBLE, _ALIKE = slice(3, None), 0.6  # bands above 1.5 kHz, where places differ most
 
 
 class Arrival(NamedTuple):
@@ -37,6 +39,7 @@ class Survey(Listener):
     def arrivals(self) -> list[Arrival]:
         """Numbered by their own microphones if they have them, and otherwise as they came. Music is last."""
         people = [person for person in self._portraits if person.heard * REVIEW_S >= _LEAST_S]
+        people = [person for person in people if not any(self._doubles(person, each) for each in people)]
         people = people or list(self._portraits)[:1]
         people.sort(
             key=lambda person: (person.mostly_music, self.channels if person.home is None else person.home)
@@ -49,3 +52,11 @@ class Survey(Listener):
             )
             for id, person in enumerate(people)
         ]
+
+    def _doubles(self, person: Track, other: Track) -> bool:
+        """Whether somebody is only a false start of another, in the very same place."""
+        mine, theirs = (unpack(self._portraits[each].learned[_TREBLE]) for each in (person, other))
+        most = np.linalg.norm(mine, axis=0) @ np.linalg.norm(theirs, axis=0)
+        return (
+            4 * person.heard < other.heard and abs((mine * theirs.conj()).sum(0)).sum() > _ALIKE**0.5 * most
+        )

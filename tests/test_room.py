@@ -129,6 +129,14 @@ def test_a_single_output_carries_a_command_over_a_television_from_its_first_syll
 
 
 @seeds
+def test_lone_commands_from_new_places_pass_unharmed(seed):
+    script = [(1, 3, 0), (5, 7, 1)]
+    images = Stage(seed, "calm").meeting(script)
+    outputs = streamed(mixed(images), 1)
+    assert min(si_sdr(images, outputs, span(start, end))[who, 0] for start, end, who in script) > 22
+
+
+@seeds
 def test_one_microphone_and_a_reference_have_a_talker_with_turns(seed):
     stage = Stage(seed)
     near, far = stage.meeting([(3, 5, 0), (0, 7, 1)])

@@ -10,7 +10,7 @@ from rtbss.jit import kernel
 from rtbss.separators.room.grid import Grid
 from rtbss.separators.room.path import network
 from rtbss.separators.room.path.bands import BANDS, band_filters
-from rtbss.separators.room.path.cues import AWAKE
+from rtbss.separators.room.path.cues import AWAKE, LEAST
 from rtbss.separators.room.path.features import FEATURES, LOUDNESS
 from rtbss.separators.room.path.gains import BACK, BEYOND, Gains
 from rtbss.separators.room.path.network import HINDSIGHT, VOTES
@@ -93,7 +93,8 @@ def test_the_gains_are_the_networks_applied_band_by_band(samplerate, strength, h
     signals = random.standard_normal((steps * grid.step, 4), np.float32)
     features = random.standard_normal((steps, 2, FEATURES, BANDS), np.float32)
     features[:, :, LOUDNESS] = 4 * random.dirichlet(np.ones(BANDS), (steps, 2))
-    features[:, :, -1, AWAKE] = 1
+    features[:, :, -1, AWAKE], features[:, :, -1, LEAST] = 1, 0
+    features[3:6, 0, -1, LEAST] = 0.7
     features[12:24, 1, -1, AWAKE] = 0
 
     mixer = Gains(grid, 2, grid.step // 2, strength, hindsight)
@@ -108,6 +109,7 @@ def test_the_gains_are_the_networks_applied_band_by_band(samplerate, strength, h
     filters, last = band_filters(samplerate, min(delay, back), back), weights[-1 if hindsight else -2]
     for k, output in enumerate(np.vstack(out).T):
         gains = plain_gains(np.array([*plain_network(weights, last, features[:, k])]))
+        gains = np.maximum(gains, features[:, k, -1, LEAST, None, None])
         assert gains.std() > 0.1
         gains = strength * np.pad(gains, ((2, 0), (0, 0), (0, 0))) + [[1 - strength], [0]]
         gains[0] = 0

@@ -19,10 +19,13 @@ CUES = IN_BANDS + 1
 THEIRS, MINE = 0, 2
 """The rows with the chances, times 2, that the direct sound is another person's or the holder's."""
 OVERALL = 15
-AWAKE = OVERALL
+AWAKE, LEAST = OVERALL, OVERALL + 1
+"""Not for the network: whether the output works at all, and its least gain. The network hesitates over a
+newcomer, but on a lone output that nobody else is using, any sound that begins may be a command."""
 _STEADY = 7  # of the overall cues are set at each review
 _VIGIL = 60  # steps for which an output stays awake after a sign of its talker
 _SIGN_SHARE, _SIGN_BINS = 0.15, 3
+_SOUGHT, _NEW, _ONSET_BINS, _RINGING = 0.3, 20, 12, 0.85
 
 
 class Cues:
@@ -30,9 +33,10 @@ class Cues:
 
     def __init__(self, grid: Grid, outputs: int) -> None:
         self._bank, self._vigils = Bank.of(grid), np.zeros(outputs, np.int32)
-        self._former = zeros((1, BANDS))
+        self._former = zeros((2, BANDS))
+        """The last step's power, and how clearly a sound has lately begun."""
         self._rows = np.full(outputs, -1)
-        self._steady, self._strangers = np.zeros((outputs, _STEADY), np.float32), np.zeros(0, np.intp)
+        self._steady, self._strangers = np.zeros((outputs, _STEADY + 1), np.float32), np.zeros(0, np.intp)
 
     def review(self, tracker: Tracker, seats: Seats, learned_s: list[float]) -> None:
         """`learned_s` is how much speech each output's filter has heard."""
@@ -40,11 +44,16 @@ class Cues:
         latest = max(tracker.people, key=lambda person: person.heard_at, default=None)
         overall, vacant = (1 / tracker.microphones, len(tracker.people) ** 0.5 / 2), seats.vacant
         yielding = seats.yielding
+        lone = len(seats.holders) == 1 and not yielding and not tracker.onsets.echo
+        sought = lone and any(each.share > _SOUGHT for each in tracker.candidates)
         for k, holder in enumerate(seats.places):
             speaks = bool(holder and holder.state is State.SPEAKING)
             self._rows[k] = holder.row if holder else -1
             learned = learned_s[k] / (learned_s[k] + 4)
-            self._steady[k] = k == vacant, speaks, speaks and yielding, speaking > speaks, learned, *overall
+            others = speaking > speaks
+            new = k == vacant or (holder is not None and (sought or holder.heard < _NEW))
+            eager = lone and new and not others
+            self._steady[k] = k == vacant, speaks, speaks and yielding, others, learned, *overall, eager
             if holder is latest and (holder or k == vacant):
                 self._vigils[k] = _VIGIL
         strangers = seats.awaited(tracker.people) + [each for each in tracker.candidates if not each.familiar]
@@ -88,6 +97,7 @@ def _read(
             stranger = max(stranger, tally[row, COUNT])
         for row in people:
             known += tally[row, COUNT]
+        former[1] = max(_RINGING * former[1, 0], (up / _ONSET_BINS) ** 2 * (up > _SIGN_BINS))
         for lane in range(count):
             strange = real(0)
             for row in strangers:
@@ -102,7 +112,7 @@ def _read(
             sign = max(mine, steady[k, 0] * max(stranger, up - known - 0.4 * up))
             vigils[k] = _VIGIL if sign > max(_SIGN_BINS, _SIGN_SHARE * up) else max(0, vigils[k] - 1)
             overall = cues[t, k, IN_BANDS]
-            overall[AWAKE] = vigils[k] > 0
+            overall[AWAKE], overall[LEAST] = vigils[k] > 0, steady[k, _STEADY] * min(1, former[1, 0])
             if not vigils[k]:
                 continue
             for lane in range(count):

@@ -6,12 +6,12 @@ The network's gains become two short filters at every step.
 import numpy as np
 
 from rtbss.algebra.lane_functions import clip
-from rtbss.algebra.lanes import WIDTH, lanes, real, zeros
+from rtbss.algebra.lanes import WIDTH, lanes, maximum, real, zeros
 from rtbss.jit import brief_kernel, step
 from rtbss.separators.room.grid import Grid
 from rtbss.separators.room.path import network
 from rtbss.separators.room.path.bands import BANDS, band_filters
-from rtbss.separators.room.path.cues import AWAKE
+from rtbss.separators.room.path.cues import AWAKE, LEAST
 from rtbss.separators.room.path.features import FEATURES, LOUDNESS
 from rtbss.separators.room.path.network import BLOCKS, HINDSIGHT, UNITS, VOTES, Weights, infer
 
@@ -100,7 +100,8 @@ def _process(
                 rows // VOTES + 1 if seen[FEATURES - 1, AWAKE] or strength < 1 else max(0, awake[k] - 1)
             )
             if awake[k]:
-                _design(filters, votes[k, rows - VOTES :], strength, work, taps[k])
+                least = seen[FEATURES - 1, LEAST]
+                _design(filters, votes[k, rows - VOTES :], least, strength, work, taps[k])
             else:
                 taps[k] = 0
         steps += 1
@@ -126,12 +127,13 @@ def _filtered(taps: np.ndarray, history: np.ndarray, start: int) -> np.float32:
 
 @step
 def _design(
-    filters: np.ndarray, votes: np.ndarray, strength: float, gains: np.ndarray, taps: np.ndarray
+    filters: np.ndarray, votes: np.ndarray, least: float, strength: float, gains: np.ndarray, taps: np.ndarray
 ) -> None:
     for signal in range(2):
         for half in range(2):
             within, beyond = lanes(votes)[signal, half], lanes(votes)[2 + signal, half]
             gain = clip(within, 0, 1) + BEYOND * clip(beyond, 0, 1)
+            gain = maximum(gain, least)
             lanes(gains)[signal, half] = strength * gain + (1 - strength) * (signal == 0)
     for lane in range(filters.shape[1] // WIDTH):
         a = b = real(0)

@@ -17,11 +17,11 @@ class Seats:
         self.wanted: int | None = None
         """The microphone of a candidate who has one: they will get the output of that number."""
         self._displaced: list[Track | None] = [None] * outputs
-        self._side = 0
+        self._side, self._television = 0, False
 
     @property
     def places(self) -> list[Track | None]:
-        """Whom the audio path filters for. A lone output is the sum of two: its holder and any newcomer."""
+        """Whom the audio path filters for. A lone output is the sum of two: its holder and an interrupter."""
         return self.holders if len(self.holders) > 1 else [*self.holders, None][:: 1 - 2 * self._side]
 
     @property
@@ -29,7 +29,9 @@ class Seats:
         """The place that carries a newcomer's first syllable."""
         if len(self.holders) > 1:
             return self.next
-        return 1 - self._side if self.next is not None or self.yielding else None
+        if self.next is None:
+            return 1 - self._side if self.yielding else None
+        return self._side ^ self._television
 
     @property
     def yielding(self) -> bool:
@@ -66,7 +68,7 @@ class Seats:
         return free
 
     def review(self, people: list[Track], now: int) -> None:
-        before = self.holders[0]
+        before, aside = self.holders[0], self.vacant == 1 - self._side
         self.holders = [holder if holder in people else None for holder in self.holders]
         for person in people:
             waiting = person.state is State.SPEAKING and person not in self.holders
@@ -77,7 +79,8 @@ class Seats:
             ):
                 self._displaced = [None if each is person else each for each in self._displaced]
                 self._displaced[k], self.holders[k] = self.holders[k], person
-        self._side ^= self.holders[0] not in (before, None)  # they stay in the place where they began
+        self._side ^= aside and self.holders[0] not in (before, None)  # a command stays where it began
+        self._television = any(each.busy > INCESSANT and each not in self.holders for each in people)
 
     def _choice(self, person: Track, now: int) -> int | None:
         output = self.next

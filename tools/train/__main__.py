@@ -19,7 +19,6 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import judge
 import numpy as np
 import sounds
-from scenes import PACING
 
 import examples
 from rtbss.separators.room.path import network
@@ -35,7 +34,7 @@ def on_both_cores(function, seeds, **arguments):
 
 
 def make_judge(folder, seeds):
-    questions, seeds = [], [*seeds, *range(PACING, PACING + len(seeds) // 4)]
+    questions = []
     for turn, some in enumerate([seeds[::4], seeds[1::2], seeds[::2]]):
         for each in on_both_cores(judge.examples, some, folder=folder, taught=turn == 0):
             questions += each
@@ -61,7 +60,7 @@ def make_gains(folder, seeds, batches):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--scenes", type=int, default=700)
+    parser.add_argument("--scenes", type=int, default=800)
     parser.add_argument("--batches", type=int, default=18000, help="for training the band gains")
     parser.add_argument("--only", choices=["judge", "gains"])
     arguments = parser.parse_args()

@@ -2,6 +2,7 @@
 
 import pickle
 import zlib
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,9 +16,8 @@ from rtbss.lab.acoustics import POSES_PER_S, Poses
 from rtbss.lab.people import Place
 
 ARRAYS = {"ring": 8, "pair": 4, "line": 2, "head": 2.5, "spaced": 1, "close": 1.3, "desk": 0.6}
-COMPANY = {"all": 10, "turns": 5.5, "roaming": 4, "lone": 1, "commands": 2.5, "call": 2.5, "aligned": 1.5}
-"""Those who are `aligned` sit in one direction, and are told apart only by their echoes."""
-PACING = 10**6
+COMPANY = {"all": 11, "turns": 5, "roaming": 3.5, "pacing": 3.5, "lone": 1, "commands": 3.3, "call": 2.7}
+"""Those who are `pacing` walk on while they pause, and so turn up somewhere else."""
 _SECONDS = {"turns": 40, "commands": 36, "call": 12}
 
 
@@ -33,12 +33,9 @@ class Scene(NamedTuple):
 
 
 def scene(seed: int, folder: Path) -> Scene:
-    """From the seed PACING on, people walk on while they pause, and so turn up somewhere else."""
     random = np.random.default_rng(seed)
     array, company = _draw(ARRAYS, random), _draw(COMPANY, random)
     company = "turns" if array == "close" else "all" if array == "desk" else company
-    if seed >= PACING:
-        array, company = "ring" if array in ("close", "desk") else array, "pacing"
     array = "pair" if company == "call" else array
     frames = RATE * _SECONDS.get(company, 24)
     stage = Stage(array, frames, random.random() < (0.6 if company == "roaming" else 0.2), random)
@@ -51,7 +48,7 @@ def scene(seed: int, folder: Path) -> Scene:
         image = stage.hear(voice * gate, moves[k])
         level = image[:, k if array == "close" else 0].std() / max(gate.mean(), 0.01) ** 0.5
         images.append(image * np.float32(10 ** (random.normal(0, 2.5) / 20) / level))
-    if company == "commands" and random.random() < 0.8:
+    if company == "commands" and random.random() < 0.7:
         music, talk = ((1, 0), (0.3, 1), (0, 1))[random.integers(3)]
         programme = music * sounds.music(folder, frames, random) + talk * sounds.voice(folder, frames, random)
         images.append(_decibels(random, -3, 6) * stage.thing(programme, Place(elsewhere, 1.8)))
@@ -89,9 +86,6 @@ def _people(stage: Stage, company: str) -> tuple[list[Poses], float]:
         walks = random.random() < 0.7
         return [stage.person(azimuth, 2 * arc - 100, 1, walks, not walks) for azimuth in azimuths], 270
     azimuths, arc = stage.seats(count + (company == "commands"))
-    if company == "aligned":
-        places = [Place(azimuths[0] + random.normal(0, 3), m) for m in random.uniform([0.8, 1.4], [1.4, 2])]
-        return [stage.moving(place, random.choice([0, 0, 0.3])) for place in places], 0
     liveliness = random.choice([0, 0, 0.3, 1, 1, 1, 1.5, 2.5, 3.5])
     restless = {"turns": 0.06, "commands": 0}.get(company, 0.2) * (stage.array != "close" and liveliness > 0)
     moves = [
@@ -107,10 +101,10 @@ def _played(stage: Stage, sent: np.ndarray) -> np.ndarray:
     """Late, through a small cone that distorts and a compressor that pumps, on a device that may be moved."""
     random = stage.random
     wobble = np.interp(np.linspace(0, 200, stage.frames), np.arange(201), random.standard_normal(201))
-    cone = np.tanh(random.uniform(0.1, 3) * sent) * np.exp(random.choice([0, 0, 0.1, 0.3]) * wobble)
+    cone = np.tanh(random.uniform(0.1, 3) * sent) * np.exp(random.choice([0, 0, 0.15, 0.35]) * wobble)
     cone = sosfilt(butter(2, random.choice([60, 200, 450]), "high", fs=RATE, output="sos"), cone)
     late = np.pad(cone, (random.integers(RATE // 10), 0))[: stage.frames]
-    return stage.thing(late, Place(270, random.uniform(0.12, 0.4), height=-0.05), random.choice([0, 0, 0.1]))
+    return stage.thing(late, Place(270, random.uniform(0.12, 0.4), height=-0.05), random.choice([0, 0, 0.1, 0.4]))
 
 
 def _knocks(stage: Stage) -> np.ndarray:
@@ -190,6 +184,7 @@ def _draw(odds: dict[str, float], random: np.random.Generator) -> str:
     return str(random.choice(list(odds), p=weights / weights.sum()))
 
 
+@cache
 def _recipe() -> str:
     """Changes with the code that makes the scenes."""
     sources = (Path(__file__).with_name(f"{name}.py").read_bytes() for name in ("scenes", "sounds", "stage"))

@@ -55,7 +55,7 @@ class Listener(Separator):
         self.tracker.review(self.usable)
         homes = [each.home for each in self.tracker.candidates if each.home is not None]
         self.seats.wanted = homes[0] if homes else None
-        self.seats.review(self.tracker.people, self.tracker.now)
+        self.seats.review(self.tracker.everybody, self.tracker.now)
         for turn in self._speech.ended(self.tracker):
             self.end_turn(turn)
         self.announce()
@@ -70,7 +70,7 @@ class Listener(Separator):
                 person.state is State.SPEAKING,
                 self._direction(person, before),
             )
-            for person in tracker.people
+            for person in tracker.everybody
             if person.id in before or person in self.seats.holders or not person.music
         )
 

@@ -12,7 +12,7 @@ from rtbss.separators.room.grid import MOST_PEOPLE, REVIEW
 from rtbss.separators.room.learner.background import Background
 from rtbss.separators.room.learner.design import Design
 from rtbss.separators.room.learner.learner import Learner, Person
-from rtbss.separators.room.learner.lesson import STRANGER
+from rtbss.separators.room.learner.lesson import STRANGER, TWINS
 from rtbss.separators.room.learner.memory import Hop
 from rtbss.separators.room.listener import Listener
 from rtbss.separators.room.path.audio_path import AudioPath, Timing
@@ -23,6 +23,7 @@ from rtbss.separators.room.talkers.track import State
 from rtbss.separators.samples import Read
 
 _FOR_RECORDINGS = {"latency_ms": 192}
+_FOR_A_SECOND_OPINION, _SOUGHT = {"postfilter": 0}, 400  # reviews in which a lone person is heard
 _SPARE_GAIN = 0.003
 
 
@@ -33,8 +34,8 @@ class Seating(NamedTuple):
     home: int
     busy: bool
     gain: float
-    shared: bool
-    """A lone microphone tells nobody apart, so all outputs have an equal part of it."""
+    linear: bool
+    """The band gains rest, as the tracker has nothing to tell the outputs apart by."""
 
 
 class Room(Listener):
@@ -68,11 +69,12 @@ class Room(Listener):
         return out if self.sources > 1 else out[:, :1] + out[:, 1:]
 
     def review(self, audio: np.ndarray) -> None:
+        self.tracker.divide(self._background.lesson.divided)
         super().review(audio)
         self._hop.append(Hop(audio.copy(), *self.tracker.guide()))
         if len(self._hop) * len(audio) == self.grid.hop:
             people = [
-                Person(person.id, person.row, self.home(person), person in self.seats.holders)
+                Person(person.id, person.row, self.home(person), person in self.seats.holders, self.sources > 1)
                 for person in self.tracker.people
             ]
             hop = None if self.frozen else Hop(*map(np.concatenate, zip(*self._hop, strict=True)))
@@ -105,15 +107,27 @@ class Room(Listener):
             for block in read():
                 survey.process(block)
         arrivals = survey.arrivals()
-        sources = sources or int(np.clip(sum(not arrival.music for arrival in arrivals), 1, MOST_PEOPLE))
+        people = int(np.clip(sum(not arrival.music for arrival in arrivals), 1, MOST_PEOPLE))
+        if not sources and len(arrivals) == 1:
+            with cls(channels, samplerate, 2, **arguments | _FOR_A_SECOND_OPINION) as room:
+                people += room._finds_twins(read)
+        sources = sources or people
         if not arrivals and not survey.references:  # too short, or not speech: it comes back as it is
             arguments |= {"postfilter": 0}
         return cls(channels, samplerate, sources, arrivals=arrivals, **_FOR_RECORDINGS | arguments)
 
+    def _finds_twins(self, read: Read) -> bool:
+        self.warns = False
+        for block in read():
+            self.process(block)
+            if self.tracker.twin or any(person.heard > _SOUGHT for person in self.tracker.people):
+                break
+        return bool(self.tracker.twin)
+
     def _rehearse(self) -> None:
         """The kernels serve every size, so the smallest will do."""
-        with Room(2, 8000, references=min(1, self.references), postfilter=self.options.postfilter) as twin:
-            rehearse(twin)
+        with Room(2, 8000, references=min(1, self.references), postfilter=self.options.postfilter) as small:
+            rehearse(small)
 
     def _follow_seats(self) -> None:
         """Give each output the filter of whoever holds it."""
@@ -122,24 +136,25 @@ class Room(Listener):
             person = tracker.welcome(self._expected.popleft().portrait)
             self.seats.offer(person, person.id)
         places = self.seats.places
-        ids = [held.id if held else STRANGER for held in places]
+        ids = [STRANGER if not held else TWINS[held.twin] if tracker.twin else held.id for held in places]
         self._cues.review(tracker, self.seats, [lesson.heard_s(id) for id in ids])
         busy = any(
             person.state is State.SPEAKING and person.id in lesson.designs for person in tracker.people
         )
         # Without band gains to tell a newcomer from a leak, only the very first is let through unknown.
-        open_seat = self.seats.vacant if None in places and (self.path.gains or not tracker.people) else None
-        shared = len(self.usable) == 1 and not self.references
+        shared = len(self.usable) == 1 and not self.references  # all outputs have an equal part of it
+        linear = shared or bool(tracker.twin) or not self.path.gains
+        open_seat = self.seats.vacant if None in places and not (linear and tracker.people) else None
         gains = [1 if held or k == open_seat else _SPARE_GAIN for k, held in enumerate(places)]
         self._seatings.append(
             [
-                Seating(ids[k], self.home(held), busy, 1 / len(ids) if shared else gains[k], shared)
+                Seating(ids[k], self.home(held), busy, 1 / len(ids) if shared else gains[k], linear)
                 for k, held in enumerate(places)
             ]
         )
         chosen = [(lesson.design(id, home, busy), gain) for id, home, busy, gain, _ in self._seatings[0]]
         if self.path.gains:
-            self.path.gains.strength = 0.0 if self._seatings[0][0].shared else self.options.postfilter
+            self.path.gains.strength = 0.0 if self._seatings[0][0].linear else self.options.postfilter
         if chosen != self._in_use:
             self._in_use = chosen
             filters = [(design.filter, gain) for design, gain in chosen]

@@ -8,10 +8,11 @@ import numpy as np
 
 from rtbss.separators.room.grid import Grid
 from rtbss.separators.room.learner.design import Design, Designer
-from rtbss.separators.room.learner.lesson import STRANGER, Lesson, Spatial
+from rtbss.separators.room.learner.lesson import STRANGER, TWINS, Lesson, Spatial
 from rtbss.separators.room.learner.memory import BACKGROUND, Hop, Memory
 from rtbss.separators.room.learner.model import Model, Selection
 from rtbss.separators.room.learner.taps import Statistics
+from rtbss.separators.room.learner.twins import Twins
 from rtbss.separators.room.options import RoomOptions
 
 _MOST_MODELLED = 6
@@ -33,6 +34,8 @@ class Person(NamedTuple):
     home: int
     """The channel at which they are wanted."""
     seated: bool = True
+    divisible: bool = False
+    """Whether there is an output to spare, should they be two."""
 
 
 class Learner:
@@ -45,6 +48,7 @@ class Learner:
         self._designer = Designer(grid, channels, ahead)
         self.lesson = Lesson(0, {}, [self._designer.plain(home) for home in range(channels)], None)
         self._model: Model | None = None
+        self._twins = Twins(self.memory)
         self._ids, self._lately = [STRANGER] * BACKGROUND, grid.hops(_LATELY_S)
         start, span = self.memory.clocks.copy(), lag + self._lately + 1
         self._clocks = deque([start] * span, span)
@@ -83,7 +87,7 @@ class Learner:
         spare = (
             _MOST_SPARE if amount > _RELEARNED_S and (not self._hurried or near < _RESTLESS * whole) else 1
         )
-        fresh = not self._model or rows != self._model.people or spare > self._spare
+        fresh = not self._model or set(rows) != set(self._model.people) or spare > self._spare
         fresh = fresh or self._outgrown(amount, clocks[rows])
         overlap = np.count_nonzero(speaking[rows]) > 1
         part, longest_s = _REST_IN_OVERLAP if overlap else _REST_IN_TURN
@@ -143,18 +147,25 @@ class Learner:
 
     def _fit(self, cast: list[Person], frames: Selection) -> None:
         memory, lesson, channels = self.memory, self.lesson, self.memory.channels
-        homes = [person.home if person.home in channels else channels[0] for person in cast]
-        if not self._model:
-            self._model = Model(memory, [person.row for person in cast], frames.slots, self._spare)
-            self._model.settle(frames)
-        model, ids = self._model, [person.id for person in cast]
+        model = self._model = self._model or self._start(cast, frames)
+        divided = cast[0].id if len(model.people) > len(cast) else None
+        cast = cast if divided is None else [cast[0]._replace(id=id) for id in TWINS]
+        ids, homes = [each.id for each in cast], [each.home if each.home in channels else channels[0] for each in cast]
         model.improve(frames, max(1, round(self._pace)), np.array([channels.index(home) for home in homes]))
-        designs = {id: design for id, design in lesson.designs.items() if id in self._ids or id == STRANGER}
+        designs = {id: design for id, design in lesson.designs.items() if id in self._ids or id < 0}
         designs |= self._fitted(model.statistics(), ids, homes, memory.clocks[model.people].tolist())
         if STRANGER not in designs or lesson.number % _STRANGER_EVERY == 0:
             designs |= self._fitted(model.stranger(), [STRANGER], channels[:1], [0])
-        spatial = Spatial(ids, channels, model.mixing.copy(), model.gains.copy())
-        self.lesson = Lesson(lesson.number + 1, designs, lesson.plain, spatial)
+        spatial = Spatial(ids, channels, model.mixing.copy(), model.gains.copy()) if divided is None else None
+        self.lesson = Lesson(lesson.number + 1, designs, lesson.plain, spatial, divided)
+
+    def _start(self, cast: list[Person], frames: Selection) -> Model:
+        rows, shares = [person.row for person in cast], None
+        if cast[0].divisible and len(cast) == 1:
+            shares = self._twins.shares(rows[0], frames.slots, self.lesson.divided == cast[0].id)
+        model = Model(self.memory, rows if shares is None else 2 * rows, frames.slots, self._spare)
+        model.settle(frames, shares)
+        return model
 
     def _fitted(
         self, statistics: Statistics, ids: list[int], homes: list[int], heard_s: list[float]

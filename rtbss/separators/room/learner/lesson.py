@@ -9,6 +9,8 @@ from rtbss.separators.room.learner.design import Design
 
 STRANGER = -1
 """The id of the filter for a newcomer, which only keeps out those who are known."""
+TWINS = -2, -3
+"""The ids of the filters for two people whom the tracker takes for one."""
 
 
 class Spatial(NamedTuple):
@@ -27,6 +29,8 @@ class Lesson(NamedTuple):
     plain: list[Design]
     """For each microphone, the filter that merely passes it."""
     spatial: Spatial | None
+    divided: int | None = None
+    """The id of somebody who is really the TWINS."""
 
     def design(self, id: int, home: int, busy: bool) -> Design:
         """Somebody's own filter or, until they have one, the best for a room in which others are `busy`."""

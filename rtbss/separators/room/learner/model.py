@@ -68,10 +68,14 @@ class Model:
         self._sweeps = 0
         subspace.start(memory.spectra, slots, self.demix, self.mixing, self.hiss, _HISS)
 
-    def settle(self, frames: Selection) -> None:
-        """From the start to near the optimum that the tracker points at."""
+    def settle(self, frames: Selection, shares: np.ndarray | None) -> None:
+        """From the start to near the optimum that the tracker points at, or twins' `shares` of its guide."""
         for _ in range(_SETTLING_SWEEPS):
-            self._sweep(frames, self._expected(frames, np.ones_like(self.memory.unseen)))
+            expected = self._expected(frames, np.ones_like(self.memory.unseen))
+            if shares is not None:
+                expected[:, :-1] *= shares
+                self.envelopes[:, :-1, frames.slots] *= shares
+            self._sweep(frames, expected)
         self.improve(frames, _SETTLING_SWEEPS)
 
     def improve(self, frames: Selection, sweeps: int, homes: np.ndarray = _NOBODY) -> None:

@@ -1,5 +1,6 @@
 """Follows everyone who is heard. It alone decides how many talk, who is who, and who speaks now."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -49,6 +50,8 @@ class Tracker:
         self.people: list[Track] = []
         """Oldest first."""
         self.candidates: list[Track] = []
+        self.twin: Track | None = None
+        """Somebody whom only the learner can tell from the one person who is known."""
         self.now = self.next_id = 0
         self.mistaken: list[Track] = []
         """From the latest review: those who have turned out to be nobody, or somebody else."""
@@ -89,7 +92,7 @@ class Tracker:
         """`channels` are the usable ones."""
         self.now, self.mistaken = self.now + 1, []
         tracks, echo = self.people + self.candidates, self.onsets.echo
-        for track in tracks:
+        for track in self.everybody + self.candidates:
             track.tally(self._sums[track.row].tolist(), echo, self.now)
         if channels != self._channels:
             self.microphones, self._channels = len(channels), channels
@@ -99,6 +102,18 @@ class Tracker:
         if self.learning:
             self._learn(echo)
         self._index()
+
+    @property
+    def everybody(self) -> list[Track]:
+        return [*self.people, self.twin] if self.twin else self.people
+
+    def divide(self, id: int | None) -> None:
+        """Take the learner's word on who, if anybody, is two people."""
+        if [person.id for person in self.people] != [id]:
+            self.twin = None
+        elif not self.twin:
+            self.twin = replace(self.people[0], id=self.next_id, twin=True)
+            self.next_id += 1
 
     def guide(self) -> tuple[np.ndarray, ...]:
         """For the learner's `Hop`: all but its audio, for the latest review."""

@@ -16,12 +16,12 @@ class Turns:
         """Call it after each review. A track that turns out to be nobody, or somebody else, has no turn."""
         before, self._open = (
             self._open,
-            [person for person in tracker.people if person.state is State.SPEAKING],
+            [person for person in tracker.everybody if person.state is State.SPEAKING],
         )
         return (
             self._turn(person)
             for person in before
-            if person.state is State.SILENT and not person.mostly_music
+            if (person.state is State.SILENT or person.twin and not tracker.twin) and not person.mostly_music
         )
 
     def conclude(self) -> Iterator[Turn]:

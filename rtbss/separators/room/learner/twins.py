@@ -1,0 +1,75 @@
+"""Two people in one direction are one to the tracker, but their echoes differ, and long frames show that.
+
+Frames that one of them fills are alike in every bin, so the frames' similarities have one strong axis. A lone
+voice has such an axis too, from its onsets to their echoes or from side to side, but that one follows its
+level or its movement. So only those who keep still are told apart.
+"""
+
+import numpy as np
+from scipy.special import expit
+
+from rtbss.algebra.lane_matrices import TINY
+from rtbss.algebra.lanes import WIDTH, unpack
+from rtbss.separators.room.grid import OVERLAP
+from rtbss.separators.room.learner.memory import BACKGROUND, Memory
+
+_LOW_HZ, _HIGH_HZ, _LEAST_S = 220, 4000, 2.5
+_FAINT, _NOISY, _LOADING = 0.03, 30, 0.02
+_STRONG, _WANDER = 0.032, 0.07  # the latter of the delays, in samples
+_LEEWAY = 2.5
+
+
+class Twins:
+    def __init__(self, memory: Memory) -> None:
+        self._memory, self._leans = memory, np.zeros(len(memory.used))
+
+    def shares(self, row: int, slots: np.ndarray, found: bool) -> np.ndarray | None:
+        """(2, slots): each one's part of a person's frames, if that is two people. Once `found`, less will do."""
+        memory, grid = self._memory, self._memory.grid
+        own = slots[(memory.owners[slots] == row) & ~memory.imagined[slots]]
+        own = own[memory.stamps[own].argsort()]
+        places = memory.places[own, row][:, memory.channels]
+        leeway, places = _LEEWAY if found else 1, places - places.mean(1, keepdims=True)
+        if len(own) < grid.hops(_LEAST_S) or places.var(0).mean() ** 0.5 > _WANDER * leeway:
+            return None
+        bands, pair = slice(grid.band(_LOW_HZ), grid.band(_HIGH_HZ)), [0, len(memory.channels) // 2]
+        person, floor = memory.guide[bands, [row, BACKGROUND]][..., own].repeat(WIDTH, 0).T.swapaxes(0, 1)
+        sound = unpack(memory.spectra[bands, own[:, None], pair])
+        leans, strength = _axis(sound, (_FAINT * person.mean(0) + _NOISY * floor) / WIDTH)
+        if not strength > _STRONG / leeway:
+            return None
+        leans *= np.copysign(1, leans @ self._leans[own])  # so that they keep their outputs
+        self._leans[:], self._leans[own] = 0, leans / abs(leans).mean()
+        return 2 * expit(np.outer([2, -2], self._leans[slots])).astype(np.float32)
+
+
+def _axis(sound: np.ndarray, faint: np.ndarray) -> tuple[np.ndarray, float]:
+    """Where each of (frames, 2, bins) lies on the axis, and how much that looks like two voices."""
+    powers = np.square(abs(sound)).sum(1) + TINY
+    similarities = _similarities(sound / np.sqrt(powers)[:, None], powers / (powers + faint))
+    overlapping = abs(np.subtract.outer(*2 * [np.arange(len(sound))])) < OVERLAP
+    similarities[overlapping] = 0  # those are alike whoever speaks, and are filled in from the rest
+    for _ in range(3):
+        strengths, axes = np.linalg.eigh(similarities)
+        leans = axes[:, -1]
+        similarities[overlapping] = strengths[-1] * np.outer(leans, leans)[overlapping]
+    level = np.log(powers / powers.mean(0) + _FAINT).mean(1)
+    known = np.column_stack([np.ones(len(level)), *(np.roll(level, lag) for lag in range(-1, OVERLAP))])
+    rest = leans - known @ np.linalg.lstsq(known, leans, rcond=None)[0]
+    return leans, (strengths[-1] - strengths[-2]) * (rest @ rest) * (1 - abs(leans[2:] @ leans[:-2]))
+
+
+def _similarities(directions: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Between frames, as points on a sphere for each bin, once the usual direction has been taken out."""
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return (weights * values).sum(0) / weights.sum(0)
+
+    first, second = directions.swapaxes(0, 1)
+    power = mean(abs(first) ** 2) + _LOADING
+    second = second - first * mean(second * first.conj()) / power
+    first, second = first / np.sqrt(power), second / np.sqrt(mean(abs(second) ** 2) + _LOADING)
+    cross, one, other = 2 * first * second.conj(), abs(first) ** 2, abs(second) ** 2
+    points = [each / (one + other + TINY) for each in (cross.real, cross.imag, one - other)]
+    points = np.hstack([(each - mean(each)) * weights for each in points])
+    return points @ points.T / np.square(weights).sum()

@@ -12,8 +12,9 @@ from rtbss.separators.room.path.gains import BACK
 
 _STEPS, _BATCH, _WARM_UP = 128, 10, 6
 _WEIGHTS = 1, 0.15, 5
-STEP = Grid.of(RATE, 432).step
-_HALF, _BACK = STEP // 2, int(BACK * STEP)
+_GRID = Grid.of(RATE, 432)
+STEP = _GRID.step
+_HALF, _AHEAD, _BACK = STEP // 2, STEP // 4, int(BACK * STEP)
 _WINDOW = torch.hann_window(2 * STEP).sqrt() / STEP**0.5
 _TRIANGLES = torch.from_numpy(triangles(np.fft.rfftfreq(2 * STEP, 1 / RATE)).T.copy())
 
@@ -23,12 +24,12 @@ class Synthesis:
 
     def __init__(self, ahead: int) -> None:
         self._size = ahead + _BACK + STEP + _HALF
-        filters = torch.from_numpy(band_filters(RATE, ahead, _BACK))
+        filters = torch.from_numpy(band_filters(_GRID, ahead, _BACK)[:-1])
         self._responses = torch.view_as_real(torch.fft.rfft(filters, self._size)).flatten(1)
 
     def __call__(self, gains, signals):
         """From (batch, 3, frames) `signals`: what is made, what is wanted, and the microphone."""
-        gains, start = gains[_WARM_UP:-3].permute(1, 0, 3, 2), _WARM_UP * STEP + _HALF
+        gains, start = gains[_WARM_UP:-3].permute(1, 0, 3, 2), (_WARM_UP + 1) * STEP - _AHEAD
         frames = signals[:, :2, start - _BACK :].unfold(2, self._size, STEP)[:, :, : gains.shape[1]]
         responses = torch.view_as_complex((gains @ self._responses).unflatten(-1, (-1, 2)))
         made = torch.fft.irfft((responses * torch.fft.rfft(frames).transpose(1, 2)).sum(2), self._size)
@@ -84,7 +85,7 @@ def train(features: np.ndarray, signals: np.ndarray, batches: int) -> Network:
     }
     for block in network.blocks:
         block.compile()
-    at_once, with_hindsight, random, losses = Synthesis(_HALF), Synthesis(_BACK), np.random.default_rng(0), []
+    at_once, with_hindsight, random, losses = Synthesis(_AHEAD), Synthesis(_BACK), np.random.default_rng(0), []
     for batch in range(batches):
         steps = random.integers(len(features) - _STEPS, size=_BATCH) + np.arange(_STEPS)[:, None]
         colour = coloured(seen := torch.from_numpy(features[steps]).float(), random)

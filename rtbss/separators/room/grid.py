@@ -15,7 +15,7 @@ OVERLAP = 3
 MOST_PEOPLE = 12
 MOST_BINS = 256
 """Of a short frame: up to 8 kHz. What is higher does little to tell people apart."""
-_USUAL_STEP, _AUDIBLE_STEP = 384, 320  # at 48 kHz, and at twice the top of hearing
+_SPEECH_STEP, _AUDIBLE_STEP, _NEARLY = 160, 320, 1.2  # at rates that reach 10 and 20 kHz
 
 
 class Grid(NamedTuple):
@@ -24,13 +24,15 @@ class Grid(NamedTuple):
     """Frames from one short spectrum to the next, and in one partition of the convolution."""
     hop: int
     """Frames from one of the learner's long spectra to the next: whole reviews."""
+    learned: int
+    """The length of a long frame at the learner's own rate, which may be lower."""
 
     @classmethod
-    def of(cls, samplerate: int, frame_ms: float) -> Self:
-        step = 2 * WIDTH * round(STEP_S * samplerate / (2 * WIDTH))
-        return cls(
-            samplerate, step, REVIEW * step * max(1, round(frame_ms / 1000 / STEP_S / OVERLAP / REVIEW))
-        )
+    def of(cls, samplerate: int, frame_ms: float, treble: bool = True) -> Self:
+        """Without `treble`, what is above the speech is left to the band gains."""
+        step, own = 2 * WIDTH * round(STEP_S * samplerate / (2 * WIDTH)), _AUDIBLE_STEP if treble else _SPEECH_STEP
+        steps = REVIEW * max(1, round(frame_ms / 1000 / STEP_S / OVERLAP / REVIEW))
+        return cls(samplerate, step, steps * step, OVERLAP * steps * (own if step > _NEARLY * own else step))
 
     @property
     def review_s(self) -> float:
@@ -50,9 +52,9 @@ class Grid(NamedTuple):
         return OVERLAP * self.hop
 
     @property
-    def learned(self) -> int:
-        """The length of a long frame at the learner's own rate. Past 48 kHz, it keeps what is audible."""
-        return self.long if self.step <= _USUAL_STEP else self.long * _AUDIBLE_STEP // self.step
+    def reach(self) -> float:
+        """The part of the spectrum that is learned."""
+        return self.learned / self.long
 
     @property
     def bands(self) -> int:

@@ -24,13 +24,17 @@ class Listener(Separator):
     underdetermined = finds_talkers = removes_dc = True
 
     def prepare(self) -> None:
-        self.grid = grid = Grid.of(self.samplerate, self.options.frame_ms)
+        self.grid = grid = Grid.of(self.samplerate, self.options.frame_ms, self.learns_treble)
         self.tracker, self.seats = Tracker(grid, self.channels), Seats(self.sources)
         self.tracker.expected = max(2, self.sources)
         self._reviews = Hops(REVIEW * grid.step, self.channels + (self.references > 0))
         self._short, self._speech = Frames(grid, self._reviews.hop.shape[1]), Turns(grid.review_s)
         self._known: tuple[Talker, ...] = ()
         self.finds_talkers = self.channels > 1  # one microphone has one talker, who is told by level
+
+    @property
+    def learns_treble(self) -> bool:
+        return self.options.postfilter < 1
 
     def separate(self, block: np.ndarray) -> np.ndarray:
         if self.echo is not None:

@@ -7,7 +7,7 @@ from rtbss.separators.options import Options
 
 class RoomOptions(Options):
     latency_ms: float = Field(8, ge=2, le=256)
-    """The delay of the audio path. The band gains take half of it, up to 4 ms, and the filters the rest."""
+    """The delay of the audio path. The band gains take half of it, up to 2 ms, and the filters the rest."""
     frame_ms: float = Field(432, ge=96, le=768)
     """The learner's frames. Longer ones undo more echo, and learn slower."""
     memory_s: float = Field(20, ge=4, le=60)

@@ -64,6 +64,10 @@ class Room(Listener):
         self.path = AudioPath(grid, timing, self.channels, places, options.postfilter, self.references > 0)
         self._follow_seats()
 
+    @property
+    def learns_treble(self) -> bool:
+        return super().learns_treble or self._arrivals is not None
+
     def sound(self, piece: np.ndarray, steps: int) -> np.ndarray:
         out = self.path.process(piece, self._cues.read(self.tracker, steps if self.path.gains else 0))
         return out if self.sources > 1 else out[:, :1] + out[:, 1:]

@@ -36,7 +36,7 @@ def arrays(grid: Grid, tracker: Tracker, seats: Seats, lesson: Lesson) -> dict[s
     portraits = [tracker.portray(person) for person in tracker.people]
     people = [(person.id, seats.of(person), person.home) for person in tracker.people]
     modelled, factors = lesson.factors()
-    return ({"reach": np.array(grid.learned / grid.long)} if grid.learned < grid.long else {}) | {
+    return ({"reach": np.array(grid.reach)} if grid.reach < 1 else {}) | {
         "people": np.array([[-1 if value is None else value for value in person] for person in people]),
         "delays": np.array([portrait.delays for portrait in portraits]),
         "signatures": np.array([lanes.unpack(portrait.learned) for portrait in portraits]),

@@ -9,7 +9,7 @@ from rtbss.separators.room.grid import Grid
 from rtbss.separators.room.learner.taps import Statistics, fit_taps
 from rtbss.separators.room.path.convolver import Filter
 
-_CUTOFF_HZ, _INTERPOLATION_S = 18500, 0.0002
+_CUTOFF, _INTERPOLATED = 0.925, 8  # of the learner's spectrum, and of its samples on either side
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +28,13 @@ class Designer:
         """The filters reach `ahead` frames into the future, and half a long frame back."""
         self._grid, self._channels, self._ahead = grid, channels, ahead
         self._reach = min(ahead, grid.long // 2)
-        margin = round(_INTERPOLATION_S * grid.samplerate) * (grid.learned < grid.long)
+        margin = round(_INTERPOLATED / grid.reach) * (grid.reach < 1)
         self._own_reach = (self._reach - margin) * grid.learned // grid.long
         lags, radians = (
             np.arange(-margin, margin + 1),
             2 * np.pi * np.arange(grid.learned // 2 + 1) / grid.long,
         )
-        low = np.sinc(2 * _CUTOFF_HZ / grid.samplerate * lags) * np.kaiser(len(lags), 3)
+        low = np.sinc(_CUTOFF * grid.reach * lags) * np.kaiser(len(lags), 3)
         delay = self._reach - self._own_reach * grid.long / grid.learned
         self._interpolator = np.exp(-1j * np.outer(radians, lags + delay)) @ (low / low.sum())
         """It is the same for all microphones, so it undoes no cancellation."""
@@ -65,9 +65,9 @@ class Designer:
 
     def _filter(self, taps: np.ndarray) -> Filter:
         grid = self._grid
-        if grid.learned < grid.long:
+        if grid.reach < 1:
             spectrum = fft.rfft(taps, grid.learned) * self._interpolator.astype(np.complex64)
             taps = fft.irfft(spectrum, grid.long)[:, : self._reach + grid.long // 2]
         if self._ahead > self._reach:
             taps = np.pad(taps, ((0, 0), (self._ahead - self._reach, 0)))
-        return Filter.of(taps, grid.step)
+        return Filter.of(taps, grid.step, grid.reach)

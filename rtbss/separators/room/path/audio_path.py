@@ -32,7 +32,7 @@ class Timing(NamedTuple):
         if not options.postfilter:
             return cls(wait, latency, 0, 0)
         hindsight = HINDSIGHT * grid.step if latency > 2 * HINDSIGHT * grid.step else 0
-        gains = min(latency, grid.step) // 2
+        gains = min(latency // 2, grid.step // 4)
         return cls(wait, latency - gains - hindsight, gains, hindsight)
 
 

@@ -10,6 +10,7 @@ from rtbss.separators.room.grid import Grid
 
 CENTRES_HZ = np.r_[0, np.arange(70, 700, 45), np.geomspace(700, 7000, 17)]
 BANDS = len(CENTRES_HZ)
+_UNLEARNED = 0.78, 0.86  # of the learner's spectrum: from here on, its filters fade out
 
 
 def triangles(hertz: np.ndarray) -> np.ndarray:
@@ -17,13 +18,15 @@ def triangles(hertz: np.ndarray) -> np.ndarray:
     return np.array([np.interp(hertz, CENTRES_HZ, row) for row in np.eye(BANDS)], np.float32)
 
 
-def band_filters(samplerate: int, ahead: int, back: int) -> np.ndarray:
-    """(bands, ahead + 1 + back) taps, which add up to a delay of `ahead`.
+def band_filters(grid: Grid, ahead: int, back: int) -> np.ndarray:
+    """(bands + 1, ahead + 1 + back) taps. The bands add up to a delay of `ahead`; then comes what is unlearned.
 
     A voice repeats itself, so its past tells harmonics apart where a few milliseconds of future cannot.
     """
     lags = np.arange(-ahead, back + 1)
-    responses = np.fft.irfft(triangles(np.fft.rfftfreq(8 * back, 1 / samplerate)))
+    parts = np.linspace(0, 1, 4 * back + 1)
+    unlearned = np.interp(parts / grid.reach, _UNLEARNED, [0, grid.reach < 1])
+    responses = np.fft.irfft([*triangles(parts * grid.samplerate / 2), unlearned])
     window = np.cos(np.pi / 2 * lags / np.where(lags < 0, ahead + 1, back + 1))
     return (responses[:, lags] * window).astype(np.float32)
 

@@ -21,15 +21,16 @@ class Filter(NamedTuple):
     """(bands, partitions x channels) conjugated lanes, for the spectra of the earlier ones."""
 
     @classmethod
-    def of(cls, taps: np.ndarray, partition: int) -> Self:
-        """From (channels, taps)."""
+    def of(cls, taps: np.ndarray, partition: int, reach: float = 1) -> Self:
+        """From (channels, taps), which pass only the part `reach` of the spectrum."""
         channels, count = len(taps), -(-taps.shape[1] // partition)
         padded = np.zeros((channels, (count + 1) * partition), np.float32)
         padded[:, : taps.shape[1]] = taps
         parts = padded.reshape(channels, -1, partition).swapaxes(0, 1)[::-1]
         spectra = np.zeros((count, channels, partition + WIDTH), np.complex64)
         spectra[..., : partition + 1] = fft.rfft(np.concatenate([parts[1:], parts[:-1]], 2), norm="forward")
-        return cls(parts[-1].T[::-1].flatten(), pack(spectra.reshape(count * channels, -1).conj()))
+        passed = spectra.reshape(count * channels, -1)[:, : (round(reach * partition) // WIDTH + 2) * WIDTH]
+        return cls(parts[-1].T[::-1].flatten(), pack(passed.conj()))
 
 
 class Convolver:
@@ -40,7 +41,7 @@ class Convolver:
         bands, count = partition // WIDTH + 1, -(-longest // partition)
         self._heads = zeros((2 * outputs, partition * channels))
         self._tails = zeros((2 * outputs, bands, count * channels), COMPLEX)
-        self._spans, self._gains = np.zeros(2 * outputs, int), np.zeros(2 * outputs, np.float32)
+        self._spans, self._gains = np.zeros((2 * outputs, 2), int), np.zeros(2 * outputs, np.float32)
         self._places = self._fading = np.arange(outputs)
         """Those in use, and with them those that were until the last change."""
         self._chosen: list[tuple[Filter | None, float]] = [(None, 0)] * outputs
@@ -60,10 +61,9 @@ class Convolver:
             if new is not old or gain != old_gain:
                 left.append(self._places[k])
                 self._places[k] = place = (self._places[k] + outputs) % (2 * outputs)
-                self._heads[place], self._spans[place], self._gains[place] = new.head, new.tail.shape[1], gain
-                self._tails.view(np.float32)[place, :, : 2 * WIDTH * new.tail.shape[1]] = new.tail.view(
-                    np.float32
-                )
+                self._heads[place], self._spans[place], self._gains[place] = new.head, new.tail.shape, gain
+                tail = new.tail.view(np.float32)
+                self._tails.view(np.float32)[place, : len(tail), : tail.shape[1]] = tail
         self._chosen, self._fading = list(chosen), np.array([*self._places, *left])
         self._faded_at = self._position and self._position + self._review
 
@@ -157,9 +157,10 @@ def _ring(
     sums, history = np.empty((stop, len(places), bands * WIDTH), np.complex64), spectra.reshape(1, -1)
     for band in range(bands):
         for i, place in enumerate(places):
+            span = spans[place, 1] * (band < spans[place, 0])
             for part in range(start, stop):
                 end = ((2 * band + 1) * ring + (count + part) % ring) * channels
-                product = inner(lanes(history)[:, end - spans[place] : end], 0, lanes(tails)[place], band)
+                product = inner(lanes(history)[:, end - span : end], 0, lanes(tails)[place], band)
                 lanes(sums)[part, i, band] = zipped(product)
     for part in range(start, stop):
         spectrum = sums[part, :, : ringing.shape[2] // 2 + 1]

@@ -2,36 +2,41 @@
 
 import numpy as np
 
-from rtbss.algebra.lane_functions import clip, log
+from rtbss.algebra.lane_functions import clip, log, sigmoid
 from rtbss.algebra.lane_matrices import TINY
-from rtbss.algebra.lanes import WIDTH, abs2, conj, lanes, maximum, real, real_matrix, sqrt, total, zeros
+from rtbss.algebra.lanes import WIDTH, above, abs2, conj, lanes, maximum, minimum, real, real_matrix, sqrt, total, zeros
 from rtbss.jit import brief_kernel, step
 from rtbss.separators.room.frames import Frames
 from rtbss.separators.room.grid import Grid
 from rtbss.separators.room.path.bands import BANDS, Bank, banded
 from rtbss.separators.room.path.cues import AWAKE, CUES, IN_BANDS, MINE, THEIRS
 
-_PRESENT, _LASTING = 12, 5
-FEATURES = _PRESENT + _LASTING + CUES
+_PRESENT, _LASTING, _LOWS = 12, 4, 4
+FEATURES = _PRESENT + _LASTING + _LOWS + CUES
 """Rows of BANDS numbers, with the cues last."""
-LOUDNESS, SHAPE, _KEPT_DB, _REST_DB, _OTHERS_DB, _GAIN, _MASK = range(7)
+LOUDNESS, SHAPE, _KEPT_DB, _REST_DB, _OTHERS_DB, GAIN, _MASK = range(7)
 """A band's part of the microphone's amplitude, times 4, and its logarithm. Against the microphone: the levels
 of the filtered sound, the rest and the other outputs; and the filter's gain, as a whole and bin by bin."""
 _ECHO_DB, _TAIL_DB, _SWELL, _RISE, _OWN_RISE = range(7, _PRESENT)
 """The echo that was removed, now and lately; and the level against its mean, and against the last step's."""
+_NULL, _FLAW, _ABOVE_HUSH, LEFTOVER = range(_PRESENT + _LASTING, _PRESENT + _LASTING + _LOWS)
+"""From the lowest levels of late: of the filtered sound and the rest against the microphone; the filtered sound
+against its own; and the part of it that may be echo."""
 _LEVEL, _FORMER, _FORMER_OWN, _ECHO = range(4)
-_RECALLED = 0.996
+_RECALLED, _SINKING, _LOW = 0.996, 0.06, 0.12
+_DEEPEST, _PESSIMISM = 10, 2.5  # the latter: what is left of an echo is usually this far above its lowest
 
 
 class Features:
     def __init__(self, grid: Grid, outputs: int, echo: bool) -> None:
         self._frames, self._bank = Frames(grid, 2 * outputs + echo), Bank.of(grid)
         self._past, self._means = zeros((outputs, 4, BANDS)), zeros((outputs, _LASTING, 2, BANDS))
+        self._lows = zeros((outputs, _LOWS, BANDS))
 
     def read(self, signals: np.ndarray, cues: np.ndarray) -> np.ndarray:
         """(steps, outputs, FEATURES, BANDS). `signals` are the outputs, their microphones, and any echo."""
         features = np.zeros((*cues.shape[:2], FEATURES, BANDS), np.float32)
-        _read(self._frames.hear(signals), *self._bank, cues, self._past, self._means, features)
+        _read(self._frames.hear(signals), *self._bank, cues, self._past, self._means, self._lows, features)
         return features
 
 
@@ -43,6 +48,7 @@ def _read(
     cues: np.ndarray,
     past: np.ndarray,
     means: np.ndarray,
+    lows: np.ndarray,
     features: np.ndarray,
 ) -> None:
     steps, outputs = cues.shape[:2]
@@ -82,7 +88,7 @@ def _read(
                 seen[_KEPT_DB, half] = _ratio(power[1, half], whole)
                 seen[_REST_DB, half] = _ratio(power[2, half], whole)
                 seen[_OTHERS_DB, half] = _ratio(power[3, half], whole)
-                seen[_GAIN, half] = clip(power[4, half] / whole, -1, 2)
+                seen[GAIN, half] = clip(power[4, half] / whole, -1, 2)
                 seen[_MASK, half] = 2 * power[5, half] / whole
                 seen[_ECHO_DB, half] = clip(log(1 + power[6, half] / whole), 0, 10) / 3
                 seen[_TAIL_DB, half] = clip(log(1 + before[_ECHO, half] / whole), 0, 10) / 3
@@ -90,21 +96,35 @@ def _read(
                 seen[_RISE, half] = clip(log(whole / before[_FORMER, half]), -3, 3)
                 seen[_OWN_RISE, half] = clip(log(own / before[_FORMER_OWN, half]), -3, 3)
                 before[_FORMER, half], before[_FORMER_OWN, half] = whole, own
+                _sink(seen, half, own, before, lanes(lows)[k])
             _recall(seen, lanes(cues)[t, k], lanes(means)[k])
 
 
 @step
 def _recall(seen: np.ndarray, cues: np.ndarray, means: np.ndarray) -> None:
-    """How well the filter has lately kept others out and its person in, and the canceller the echo out."""
+    """How well the filter has lately kept others out and its person in."""
     for half in range(BANDS // WIDTH):
         theirs, mine = cues[THEIRS, half] * cues[THEIRS, half] / 4, cues[MINE, half] * cues[MINE, half] / 4
-        gain, echo = seen[_GAIN, half], seen[_TAIL_DB, half]
-        values = seen[_KEPT_DB, half] - 0.5, gain, seen[_REST_DB, half] - 0.5, gain, echo
-        weights = theirs * theirs, theirs * theirs, mine * mine, mine * mine, echo * echo
+        values = seen[_KEPT_DB, half] - 0.5, seen[GAIN, half], seen[_REST_DB, half] - 0.5, seen[GAIN, half]
+        weights = theirs * theirs, theirs * theirs, mine * mine, mine * mine
         for i in range(_LASTING):
             means[i, 0, half] = _RECALLED * means[i, 0, half] + weights[i] * values[i] + TINY
             means[i, 1, half] = _RECALLED * means[i, 1, half] + weights[i] + TINY
             seen[_PRESENT + i, half] = means[i, 0, half] / (means[i, 1, half] + 0.75)
+
+
+@step
+def _sink(seen: np.ndarray, half: int, own: np.ndarray, past: np.ndarray, lows: np.ndarray) -> None:
+    """Follow the level below which each logarithm lies for a `_LOW` part of the time that it counts."""
+    loud, level, usual, echo = above(seen[_SWELL, half], 0), log(own), past[_LEVEL, half], past[_ECHO, half]
+    lows[2, half] = minimum(maximum(lows[2, half], usual - _DEEPEST), usual + 1)  # the gain may have jumped
+    values = 3 * seen[_KEPT_DB, half] - 1.5, 3 * seen[_REST_DB, half] - 1.5, level, level - log(echo)
+    counts = loud, loud, real(1), 2 * above(echo, 0.3 * own)
+    for i in range(_LOWS):
+        lows[i, half] += _SINKING * counts[i] * (_LOW - above(lows[i, half], values[i]))
+    seen[_NULL, half], seen[_FLAW, half] = 1 + lows[0, half] / 2, 1 + lows[1, half] / 2
+    seen[_ABOVE_HUSH, half] = clip(level - lows[2, half], -2, 10) / 4
+    seen[LEFTOVER, half] = 2 * sigmoid(_PESSIMISM + lows[3, half] - values[3])
 
 
 @step

@@ -12,7 +12,7 @@ from rtbss.separators.room.grid import Grid
 from rtbss.separators.room.path import network
 from rtbss.separators.room.path.bands import BANDS, band_filters
 from rtbss.separators.room.path.cues import AWAKE, LEAST
-from rtbss.separators.room.path.features import FEATURES, LOUDNESS
+from rtbss.separators.room.path.features import FEATURES, GAIN, LOUDNESS
 from rtbss.separators.room.path.network import BLOCKS, HINDSIGHT, UNITS, VOTES, Weights, infer
 
 BEYOND = 0.3
@@ -27,14 +27,14 @@ class Gains:
     def __init__(self, grid: Grid, outputs: int, delay: int, strength: float, hindsight: bool) -> None:
         self._step, self.strength, self._position, self._weights = grid.step, strength, 0, network.weights()
         delay, back = delay + hindsight * HINDSIGHT * grid.step, int(BACK * grid.step)
-        filters = band_filters(grid.samplerate, ahead := min(delay, back), back)
-        self._filters = zeros((BANDS, WIDTH * ((ahead + back) // WIDTH + 1)))
+        filters = band_filters(grid, ahead := min(delay, back), back)
+        self._filters = zeros((BANDS + 1, WIDTH * ((ahead + back) // WIDTH + 1)))
         self._filters[:, -1 - ahead - back :] = filters[:, ::-1]
         self._last = self._weights.hindsight if hindsight else self._weights.last
         self._votes = zeros((outputs, len(self._last), BANDS))
         self._taps = zeros((outputs, 2, 2, self._filters.shape[1]))
         """The former and the latest, for y and for x - y."""
-        self._taps[:, 1, 0] = self._filters.sum(0) * (1 - strength)
+        self._taps[:, 1, 0] = self._filters[:BANDS].sum(0) * (1 - strength)
         length = self._filters.shape[1] - 1 + delay - ahead + grid.step
         self._history = np.zeros((outputs, 2, length), np.float32)
         self._state = zeros((outputs, BLOCKS, UNITS, BANDS))
@@ -100,8 +100,7 @@ def _process(
                 rows // VOTES + 1 if seen[FEATURES - 1, AWAKE] or strength < 1 else max(0, awake[k] - 1)
             )
             if awake[k]:
-                least = seen[FEATURES - 1, LEAST]
-                _design(filters, votes[k, rows - VOTES :], least, strength, work, taps[k])
+                _design(filters, votes[k, rows - VOTES :], seen, strength, work, taps[k])
             else:
                 taps[k] = 0
         steps += 1
@@ -127,16 +126,18 @@ def _filtered(taps: np.ndarray, history: np.ndarray, start: int) -> np.float32:
 
 @step
 def _design(
-    filters: np.ndarray, votes: np.ndarray, least: float, strength: float, gains: np.ndarray, taps: np.ndarray
+    filters: np.ndarray, votes: np.ndarray, seen: np.ndarray, strength: float, gains: np.ndarray, taps: np.ndarray
 ) -> None:
     for signal in range(2):
         for half in range(2):
             within, beyond = lanes(votes)[signal, half], lanes(votes)[2 + signal, half]
             gain = clip(within, 0, 1) + BEYOND * clip(beyond, 0, 1)
-            gain = maximum(gain, least)
+            gain = maximum(gain, seen[FEATURES - 1, LEAST])
             lanes(gains)[signal, half] = strength * gain + (1 - strength) * (signal == 0)
+    # Where the filter passes nothing, the microphone is let through as far as the highest band is.
+    treble = (gains[0, -1] - gains[1, -1]) * min(max(seen[GAIN, -1], 0), 1)
     for lane in range(filters.shape[1] // WIDTH):
-        a = b = real(0)
+        a, b = real(0), lanes(filters)[BANDS, lane] * treble
         for band in range(BANDS):
             a += lanes(filters)[band, lane] * gains[0, band]
             b += lanes(filters)[band, lane] * gains[1, band]

@@ -196,6 +196,20 @@ real_matrix, complex_matrix = _matrix_of(_REAL), _matrix_of(_COMPLEX)
 
 
 @intrinsic
+def run(_: Any, array: Any, start: Any) -> Any:
+    """WIDTH numbers of a contiguous float32 array, from any `start`."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+        return cgutils.pack_array(
+            builder, [builder.load(builder.bitcast(first, _VECTOR.as_pointer()), align=4)]
+        )
+
+    assert array.layout == "C" and array.dtype == types.float32
+    return _REAL(array, types.intp), build
+
+
+@intrinsic
 def lanes(_: Any, array: Any) -> Any:
     """A kernel's REAL or COMPLEX argument as lanes, or a plain one's last axis. It borrows the memory.
 

@@ -85,7 +85,12 @@ def train(features: np.ndarray, signals: np.ndarray, batches: int) -> Network:
     }
     for block in network.blocks:
         block.compile()
-    at_once, with_hindsight, random, losses = Synthesis(_AHEAD), Synthesis(_BACK), np.random.default_rng(0), []
+    at_once, with_hindsight, random, losses = (
+        Synthesis(_AHEAD),
+        Synthesis(_BACK),
+        np.random.default_rng(0),
+        [],
+    )
     for batch in range(batches):
         steps = random.integers(len(features) - _STEPS, size=_BATCH) + np.arange(_STEPS)[:, None]
         colour = coloured(seen := torch.from_numpy(features[steps]).float(), random)

@@ -104,7 +104,9 @@ def _played(stage: Stage, sent: np.ndarray) -> np.ndarray:
     cone = np.tanh(random.uniform(0.1, 3) * sent) * np.exp(random.choice([0, 0, 0.15, 0.35]) * wobble)
     cone = sosfilt(butter(2, random.choice([60, 200, 450]), "high", fs=RATE, output="sos"), cone)
     late = np.pad(cone, (random.integers(RATE // 10), 0))[: stage.frames]
-    return stage.thing(late, Place(270, random.uniform(0.12, 0.4), height=-0.05), random.choice([0, 0, 0.1, 0.4]))
+    return stage.thing(
+        late, Place(270, random.uniform(0.12, 0.4), height=-0.05), random.choice([0, 0, 0.1, 0.4])
+    )
 
 
 def _knocks(stage: Stage) -> np.ndarray:

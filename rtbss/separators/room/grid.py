@@ -30,7 +30,10 @@ class Grid(NamedTuple):
     @classmethod
     def of(cls, samplerate: int, frame_ms: float, treble: bool = True) -> Self:
         """Without `treble`, what is above the speech is left to the band gains."""
-        step, own = 2 * WIDTH * round(STEP_S * samplerate / (2 * WIDTH)), _AUDIBLE_STEP if treble else _SPEECH_STEP
+        step, own = (
+            2 * WIDTH * round(STEP_S * samplerate / (2 * WIDTH)),
+            _AUDIBLE_STEP if treble else _SPEECH_STEP,
+        )
         steps = REVIEW * max(1, round(frame_ms / 1000 / STEP_S / OVERLAP / REVIEW))
         return cls(samplerate, step, steps * step, OVERLAP * steps * (own if step > _NEARLY * own else step))
 

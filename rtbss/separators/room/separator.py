@@ -78,7 +78,9 @@ class Room(Listener):
         self._hop.append(Hop(audio.copy(), *self.tracker.guide()))
         if len(self._hop) * len(audio) == self.grid.hop:
             people = [
-                Person(person.id, person.row, self.home(person), person in self.seats.holders, self.sources > 1)
+                Person(
+                    person.id, person.row, self.home(person), person in self.seats.holders, self.sources > 1
+                )
                 for person in self.tracker.people
             ]
             hop = None if self.frozen else Hop(*map(np.concatenate, zip(*self._hop, strict=True)))

@@ -7,7 +7,8 @@ from rocket_fft import c2r, r2c
 from scipy import fft
 
 from rtbss.algebra.lane_matrices import inner
-from rtbss.algebra.lanes import COMPLEX, WIDTH, lanes, pack, real, total, unzipped, zeros, zipped
+from rtbss.algebra.lanes import COMPLEX, WIDTH, lanes, pack, unzipped, zeros, zipped
+from rtbss.algebra.vectors import slid
 from rtbss.jit import brief_kernel, step
 from rtbss.separators.room.grid import REVIEW
 
@@ -16,7 +17,7 @@ class Filter(NamedTuple):
     """One output's taps, in the order of the sound that they multiply: oldest first."""
 
     head: np.ndarray
-    """(partition x channels,), for the present partition, sample by sample."""
+    """(channels, partition), for the present partition, sample by sample."""
     tail: np.ndarray
     """(bands, partitions x channels) conjugated lanes, for the spectra of the earlier ones."""
 
@@ -30,7 +31,7 @@ class Filter(NamedTuple):
         spectra = np.zeros((count, channels, partition + WIDTH), np.complex64)
         spectra[..., : partition + 1] = fft.rfft(np.concatenate([parts[1:], parts[:-1]], 2), norm="forward")
         passed = spectra.reshape(count * channels, -1)[:, : (round(reach * partition) // WIDTH + 2) * WIDTH]
-        return cls(parts[-1].T[::-1].flatten(), pack(passed.conj()))
+        return cls(parts[-1, :, ::-1].copy(), pack(passed.conj()))
 
 
 class Convolver:
@@ -39,7 +40,7 @@ class Convolver:
     def __init__(self, channels: int, outputs: int, partition: int, longest: int) -> None:
         """It is silent until it has filters, of at most `longest` taps."""
         bands, count = partition // WIDTH + 1, -(-longest // partition)
-        self._heads = zeros((2 * outputs, partition * channels))
+        self._heads = zeros((2 * outputs, channels, partition))
         self._tails = zeros((2 * outputs, bands, count * channels), COMPLEX)
         self._spans, self._gains = np.zeros((2 * outputs, 2), int), np.zeros(2 * outputs, np.float32)
         self._places = self._fading = np.arange(outputs)
@@ -47,7 +48,7 @@ class Convolver:
         self._chosen: list[tuple[Filter | None, float]] = [(None, 0)] * outputs
         self._position = self._faded_at = 0
         self._review = REVIEW * partition
-        self._frames = zeros((REVIEW + 1, 2 * partition, channels))
+        self._frames = zeros((REVIEW + 1, channels, 2 * partition))
         """A block's partitions, each after as many zeros."""
         self._spectra = zeros((bands, 2 * (count + REVIEW), channels), COMPLEX)
         """A ring, twice over, so that any run of it is in one piece."""
@@ -99,32 +100,40 @@ def _convolve(
     spectra: np.ndarray,
     ringing: np.ndarray,
 ) -> None:
-    partition, channels, outputs = frames.shape[1] // 2, frames.shape[2], out.shape[1]
-    (count, first), samples = divmod(position, partition), frames.reshape(-1)
+    (_, channels, partition), outputs = heads.shape, out.shape[1]
+    (count, first), value = divmod(position, partition), np.empty(partition, np.float32)
     whole, rest = divmod(first + len(block), partition)
     for part in range(whole + 1):
-        for t in range(first if part == 0 else 0, partition if part < whole else rest):
-            for channel in range(channels):
-                frames[part, partition + t, channel] = block[part * partition + t - first, channel]
+        for channel in range(channels):
+            for t in range(first if part == 0 else 0, partition if part < whole else rest):
+                frames[part, channel, partition + t] = block[np.uintp(part * partition + t - first), channel]
         if part < whole:
             _transform(frames[part], spectra, count + part)
     _ring(tails, spans, places, spectra, count, int(first > 0), whole + (rest > 0), ringing)
     for i, place in enumerate(places):
-        k, head = place % outputs, lanes(heads)[place]
+        k = place % outputs
         faded = len(places) > outputs and (places % outputs == k).sum() > 1
         for part in range(whole + 1):
-            for t in range(first if part == 0 else 0, partition if part < whole else rest):
-                oldest, now = (2 * part * partition + t + 1) * channels, part * partition + t - first
-                heard, value = lanes(samples[oldest:]), real(0)
-                for lane in range((partition - t - 1) * channels // WIDTH, len(head)):
-                    value += head[np.uintp(lane)] * heard[np.uintp(lane)]
-                former = np.float32(max(fading - now, 0) * faded / (REVIEW * partition))
-                share = former if i >= outputs else np.float32(1) - former
-                out[now, k] += share * gains[place] * (total(value) + ringing[part, i, t])
+            start, stop = first if part == 0 else 0, partition if part < whole else rest
+            for lane in range(start // WIDTH, -(-stop // WIDTH)):
+                sound, taps = lanes(ringing)[part, i, lane], WIDTH * (lane + 1)
+                for channel in range(channels):
+                    tap, middle = (
+                        (place * channels + channel + 1) * partition,
+                        2 * (part * channels + channel) + 1,
+                    )
+                    sound += slid(heads, tap - taps, taps, frames, middle * partition + 1 - WIDTH)
+                lanes(value)[lane] = sound
+            for t in range(start, stop):
+                now = part * partition + t - first
+                former = np.float32(max(fading - now, 0) * faded) / np.float32(REVIEW * partition)
+                out[np.uintp(now), k] += (
+                    (former if i >= outputs else np.float32(1) - former) * gains[place] * value[t]
+                )
     if whole and rest:
         for t in range(partition):
             for channel in range(channels):
-                frames[0, partition + t, channel] = frames[whole, partition + t, channel]
+                frames[0, channel, partition + t] = frames[whole, channel, partition + t]
             for i in range(len(places)):
                 ringing[0, i, t] = ringing[whole, i, t]
 
@@ -133,7 +142,7 @@ def _convolve(
 def _transform(frames: np.ndarray, spectra: np.ndarray, number: int) -> None:
     bands, ring, channels = spectra.shape[0], spectra.shape[1] // 2, spectra.shape[2]
     spectrum = np.zeros((channels, bands * WIDTH), np.complex64)
-    r2c(frames.T, spectrum[:, : len(frames) // 2 + 1], np.ones(1, np.int64), True, 1.0, 1)
+    r2c(frames, spectrum[:, : frames.shape[1] // 2 + 1], np.ones(1, np.int64), True, 1.0, 1)
     for band in range(bands):
         for channel in range(channels):
             value = unzipped(lanes(spectrum)[channel, band])

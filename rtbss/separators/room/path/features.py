@@ -4,7 +4,20 @@ import numpy as np
 
 from rtbss.algebra.lane_functions import clip, log, sigmoid
 from rtbss.algebra.lane_matrices import TINY
-from rtbss.algebra.lanes import WIDTH, above, abs2, conj, lanes, maximum, minimum, real, real_matrix, sqrt, total, zeros
+from rtbss.algebra.lanes import (
+    WIDTH,
+    above,
+    abs2,
+    conj,
+    lanes,
+    maximum,
+    minimum,
+    real,
+    real_matrix,
+    sqrt,
+    total,
+    zeros,
+)
 from rtbss.jit import brief_kernel, step
 from rtbss.separators.room.frames import Frames
 from rtbss.separators.room.grid import Grid

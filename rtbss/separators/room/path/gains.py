@@ -7,6 +7,7 @@ import numpy as np
 
 from rtbss.algebra.lane_functions import clip
 from rtbss.algebra.lanes import WIDTH, lanes, maximum, real, zeros
+from rtbss.algebra.vectors import slid
 from rtbss.jit import brief_kernel, step
 from rtbss.separators.room.grid import Grid
 from rtbss.separators.room.path import network
@@ -19,6 +20,7 @@ BEYOND = 0.3
 """How far a gain may exceed 1. Gains rest at exactly 1, so that a lone talker passes untouched."""
 BACK = 2.5
 """How many steps the filters reach into the past."""
+_RAMP = np.arange(WIDTH, dtype=np.float32)
 
 
 class Gains:
@@ -70,6 +72,7 @@ def _process(
     *layers: np.ndarray,
 ) -> None:
     outputs, kept, done, steps = len(history), history.shape[2] - period, 0, 0
+    value = np.empty(period, np.float32)
     while done < len(signals):
         count = min(period - position, len(signals) - done)
         for k in range(outputs):
@@ -77,11 +80,14 @@ def _process(
             for t in range(count):
                 y[t] = signals[np.uintp(done + t), k]
                 rest[t] = signals[np.uintp(done + t), outputs + k] - y[t]
-            for t in range(position, position + count if awake[k] else 0):
-                value = _filtered(taps[k, 1], history[k], t)
-                if 2 * t < period:
-                    value += (_filtered(taps[k, 0], history[k], t) - value) * np.float32(1 - 2 * t / period)
-                out[done + t - position, k] = value
+            for lane in range(position // WIDTH, -(-(position + count) // WIDTH) if awake[k] else 0):
+                sound = _filtered(taps, history, k, 1, WIDTH * lane)
+                if 2 * WIDTH * lane < period:
+                    former = 1 - (lanes(_RAMP)[0] + WIDTH * lane) * (2 / period)
+                    sound += (_filtered(taps, history, k, 0, WIDTH * lane) - sound) * former
+                lanes(value)[lane] = sound
+            for t in range(count if awake[k] else 0):
+                out[np.uintp(done + t), k] = value[np.uintp(position + t)]
         done, position = done + count, (position + count) % period
         if position:
             return
@@ -116,17 +122,22 @@ def _count(new: np.ndarray, votes: np.ndarray) -> None:
 
 
 @step
-def _filtered(taps: np.ndarray, history: np.ndarray, start: int) -> np.float32:
-    value = np.float32(0)
-    for i in range(taps.shape[1]):
-        at = np.uintp(start + i)  # unsigned, or it would not vectorise
-        value += taps[0, i] * history[0, at] + taps[1, i] * history[1, at]
-    return value
+def _filtered(taps: np.ndarray, history: np.ndarray, output: int, which: int, start: int) -> np.ndarray:
+    sound, count = real(0), taps.shape[3]
+    for signal in range(2):
+        first, row = (4 * output + 2 * which + signal) * count, 2 * output + signal
+        sound += slid(taps, first, count, history, row * history.shape[2] + start)
+    return sound
 
 
 @step
 def _design(
-    filters: np.ndarray, votes: np.ndarray, seen: np.ndarray, strength: float, gains: np.ndarray, taps: np.ndarray
+    filters: np.ndarray,
+    votes: np.ndarray,
+    seen: np.ndarray,
+    strength: float,
+    gains: np.ndarray,
+    taps: np.ndarray,
 ) -> None:
     for signal in range(2):
         for half in range(2):

@@ -6,13 +6,13 @@ from rtbss.algebra.lane_functions import log
 from rtbss.algebra.lanes import WIDTH, above, lanes, real, total, zeros
 from rtbss.jit import brief_kernel
 from rtbss.separators.room.grid import MOST_PEOPLE
+from rtbss.separators.room.talkers.onsets import ABOVE_FLOOR
 from rtbss.separators.room.talkers.track import Track
 
 _BINS = 128  # up to 4 kHz
 _APART = 6  # reviews: longer than a syllable
 _REACH = 4  # bins on either side, against which a bin stands out
 _KEPT = 0.995
-_ABOVE_FLOOR = 8
 
 
 class Ripples:
@@ -51,7 +51,7 @@ def _compare(power: np.ndarray, floor: np.ndarray, now: np.ndarray, then: np.nda
         held = whole = real(0)
         for band in range(_BINS // WIDTH):
             both, ripple = lanes(now)[row, band] * lanes(then)[row, band], lanes(now)[-1, band]
-            own = both * both * ripple * above(lanes(power)[band], _ABOVE_FLOOR * lanes(floor)[band])
+            own = both * both * ripple * above(lanes(power)[band], ABOVE_FLOOR * lanes(floor)[band])
             held, whole = held + own * lanes(then)[-1, band], whole + own * ripple
         found[row, 0], found[row, 1] = total(held), total(whole)
     return found

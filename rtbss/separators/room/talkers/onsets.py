@@ -24,7 +24,7 @@ from rtbss.separators.room.grid import REVIEW
 
 _LOWEST_BIN = 5  # below 150 Hz, sound has no direction to speak of
 _FLOOR_STEPS = 250  # the noise floor is the lowest level in one to two such spans
-_ABOVE_FLOOR, _RISING, _FADING = 8, 1.4, 0.5
+ABOVE_FLOOR, _RISING, _FADING = 8, 1.4, 0.5
 _LEAKAGE = 1e-6  # of a frame's power: what the window spills into empty bins
 _LOADING = 0.1
 _ECHO_LEFT = 0.01  # of what a canceller removes
@@ -124,7 +124,7 @@ def _hear(
                 removed = abs2(lanes(spectra)[t, band, channels]) * usable.sum()
                 level[_ECHO, band] = maximum(0.85 * level[_ECHO, band], removed + TINY)
             least = (
-                maximum(_ABOVE_FLOOR * floor, _RISING * level[_TAIL, band])
+                maximum(ABOVE_FLOOR * floor, _RISING * level[_TAIL, band])
                 + _ECHO_LEFT * level[_ECHO, band]
                 + leakage
             )

@@ -82,6 +82,7 @@ class Trials(dict[Track, dict[Track, Rivalry]]):
         for young, elders in list(self.items()):
             if young.heard * REVIEW_S > _YOUNG_S:
                 del self[young]
+                continue
             for older, rivalry in elders.items():
                 if young.part + older.part > 0.05:
                     rivalry.tally(young, older, products, now)

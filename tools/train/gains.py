@@ -7,7 +7,7 @@ from torch import nn
 from rtbss.separators.room.path.bands import BANDS
 from rtbss.separators.room.path.cues import AWAKE, OVERALL
 from rtbss.separators.room.path.features import FEATURES, LOUDNESS
-from rtbss.separators.room.path.gains import BEYOND
+from rtbss.separators.room.path.gains import ASLEEP, LARGEST
 from rtbss.separators.room.path.network import BLOCKS, HINDSIGHT, UNITS, VOTES, Weights
 
 
@@ -30,20 +30,6 @@ class Scan(torch.autograd.Function):
             gradient[t].addcmul_(kept[t + 1], gradient[t + 1])
         torch.mul(gradient[1:], states[:-1], out=of_kept[1:])
         return of_kept, gradient
-
-
-class Clip(torch.autograd.Function):
-    """To between 0 and 1. A gradient that leads back inside passes, so that no gain is stuck for good."""
-
-    @staticmethod
-    def forward(context, value):
-        context.save_for_backward(value)
-        return value.clamp(0, 1)
-
-    @staticmethod
-    def backward(context, gradient):
-        (value,) = context.saved_tensors
-        return gradient * ((value - value.clamp(0, 1)) * gradient >= 0)
 
 
 class Block(nn.Module):
@@ -75,10 +61,9 @@ class Network(nn.Module):
             nn.ModuleList(Block() for _ in range(BLOCKS)),
             nn.Linear(UNITS, VOTES * (HINDSIGHT + 2)),
         )
-        self.last.weight.data *= 0.02
-        self.last.bias.data[:] = torch.outer(
-            torch.tensor([1] + [1 / (HINDSIGHT + 1)] * (HINDSIGHT + 1)), torch.tensor([0.8, 0.2, 0, 0])
-        ).flatten()
+        self.last.weight.data *= 0.1
+        self._says = torch.tensor([1] + [1 / (HINDSIGHT + 1)] * (HINDSIGHT + 1)).repeat_interleave(VOTES)
+        self.last.bias.data[:] = self._says * torch.tensor([0.5, -1.5, -2, -2]).repeat(HINDSIGHT + 2)
 
     def forward(self, features):
         """From (steps, batch, features, bands): gains (steps, batch, bands, 2) at once and with hindsight."""
@@ -88,9 +73,10 @@ class Network(nn.Module):
             for block in self.blocks:
                 h, kept, new = block(h, seen[..., LOUDNESS, None], awake)
                 h = h + Scan.apply(kept, new)
-        now, *later = (self.last(h.float()) * awake).split(VOTES, -1)
+        now, *later = torch.lerp(ASLEEP * self._says, self.last(h.float()), awake).split(VOTES, -1)
         later = sum(votes[age : len(h) - HINDSIGHT + age] for age, votes in enumerate(later))
-        return [votes[..., :2] + BEYOND * votes[..., 2:] for votes in map(Clip.apply, (now, later))]
+        chances = now.sigmoid(), later.sigmoid()
+        return [LARGEST * each[..., :2] * (1 - each[..., 2:]) + each[..., 2:] for each in chances]
 
     def export(self) -> Weights:
         def biased(layer):

@@ -19,6 +19,7 @@ def store(
     rows: np.ndarray,
     heard: np.ndarray,
     bins: np.ndarray,
+    deep: int,
     spectra: np.ndarray,
     guide: np.ndarray,
     slot: int,
@@ -26,7 +27,8 @@ def store(
     """People share a band's own power as they share the `loudness` of its more blurred short bin.
 
     Only the first `enrolled` rows were ever anybody's. Those who are known are in `rows`, have bass
-    `signatures`, and may have been `heard` in this frame.
+    `signatures`, and may have been `heard` in this frame. The background is steady, but in the `deep` bands
+    it follows whatever is there, such as a bass line.
     """
     top, people = spectrum.shape[1] - 1, len(loudness) - 1
     found = told = TINY
@@ -44,6 +46,8 @@ def store(
         found, told = found + power * (band > 0), told + everyone * (band > 0)
     for band in range(len(spectra)):
         guide[band, people, slot] = loudness[people, bins[band]] / told * found
+    for band in range(1, deep):
+        guide[band, people, slot] += total(norm2(lanes(spectra)[band], slot))
     if len(rows) > 1:
         _aim(signatures, rows, heard, bins, spectra, guide, slot)
 

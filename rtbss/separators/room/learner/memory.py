@@ -15,7 +15,7 @@ from rtbss.separators.room.learner import guide
 
 BACKGROUND = MOST_PEOPLE
 """The row after the people's."""
-_LEVEL_S, _HISS = 2, 0.05
+_LEVEL_S, _HISS, _DEEP_HZ = 2, 0.05, 110
 _OUTGROWN_S = 4  # by then, real frames have taken over from the made-up ones of a saved state
 _SHORTEST, _WIDENING_S = 0.5, 4
 _UNNOTICED_S = 3  # for so long, a newcomer may have been taken for the others
@@ -60,6 +60,8 @@ class Memory:
         self.places = np.zeros((capacity, MOST_PEOPLE, channels), np.float32)
         """Where everyone was in each frame; NaN until that is known."""
         self.shares = np.zeros((capacity, MOST_PEOPLE), np.float32)
+        self.deep = grid.band(_DEEP_HZ)
+        """The bands up to this one lie under most voices."""
         self._hops = deque[Hop](maxlen=OVERLAP)
         self._latest = deque[int](maxlen=grid.hops(_UNNOTICED_S))
         self._level, self._enrolled = 0.0, 0
@@ -93,9 +95,7 @@ class Memory:
             gain, middle = max(self._level, power / _LOUDEST) ** -0.5, self._hops[OVERLAP // 2]
             people = middle.bass[-1].take(self.channels, 1), self.clocks[:BACKGROUND].nonzero()[0], heard
             self._latest.append(slot := self._claim(owner, loudness, middle.places[-1]))
-            guide.store(
-                spectrum, loudness, gain, self._enrolled, *people, self._bins, self.spectra, self.guide, slot
-            )
+            self._store(spectrum, loudness, gain, people, slot)
 
     def nearness(self, places: np.ndarray) -> np.ndarray:
         """From 0 to 1: how well each frame stands for the people at `places`."""
@@ -122,18 +122,7 @@ class Memory:
             hiss = _HISS * np.linalg.norm(source, axis=0)
             for turn in turns:
                 spectrum = np.tensordot(turn[:some], source, 1) + turn[some:, None] * hiss
-                slot = self._claim(owner, loudness, np.nan)
-                guide.store(
-                    spectrum,
-                    loudness,
-                    gain,
-                    self._enrolled,
-                    *nobody,
-                    self._bins,
-                    self.spectra,
-                    self.guide,
-                    slot,
-                )
+                self._store(spectrum, loudness, gain, nobody, self._claim(owner, loudness, np.nan))
         self.clocks[owners], self.imagined = seconds, self.used.copy()
 
     def enrol(self, row: int) -> None:
@@ -154,6 +143,10 @@ class Memory:
         else:
             self.used[:] = self.clocks[:] = 0
         self.channels, self.spectra = channels, spectra
+
+    def _store(self, spectrum: np.ndarray, loudness: np.ndarray, gain: float, people: tuple, slot: int) -> None:
+        bands = self._bins, self.deep, self.spectra, self.guide
+        guide.store(spectrum, loudness, gain, self._enrolled, *people, *bands, slot)
 
     def _frame(self, experience_s: float) -> tuple[np.ndarray, np.ndarray]:
         """The latest (channels, bins) spectrum, and its (rows, short bins) loudness."""

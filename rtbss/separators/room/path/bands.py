@@ -8,7 +8,7 @@ from rtbss.algebra.lanes import WIDTH, lanes, real, total, zeros
 from rtbss.jit import step
 from rtbss.separators.room.grid import Grid
 
-CENTRES_HZ = np.r_[0, np.arange(70, 700, 45), np.geomspace(700, 7000, 17)]
+CENTRES_HZ = np.r_[np.linspace(0, 1, 12, endpoint=False) ** 1.15 * 950, np.geomspace(950, 7400, 20)]
 BANDS = len(CENTRES_HZ)
 _UNLEARNED = 0.78, 0.86  # of the learner's spectrum: from here on, its filters fade out
 

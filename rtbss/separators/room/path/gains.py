@@ -5,7 +5,7 @@ The network's gains become two short filters at every step.
 
 import numpy as np
 
-from rtbss.algebra.lane_functions import clip
+from rtbss.algebra.lane_functions import sigmoid
 from rtbss.algebra.lanes import WIDTH, lanes, maximum, real, zeros
 from rtbss.algebra.vectors import slid
 from rtbss.jit import brief_kernel, step
@@ -16,8 +16,8 @@ from rtbss.separators.room.path.cues import AWAKE, LEAST
 from rtbss.separators.room.path.features import FEATURES, GAIN, LOUDNESS
 from rtbss.separators.room.path.network import BLOCKS, HINDSIGHT, UNITS, VOTES, Weights, infer
 
-BEYOND = 0.3
-"""How far a gain may exceed 1. Gains rest at exactly 1, so that a lone talker passes untouched."""
+LARGEST, ASLEEP = 1.3, -12
+"""The largest gain, and the votes of a sleeping output."""
 BACK = 2.5
 """How many steps the filters reach into the past."""
 _RAMP = np.arange(WIDTH, dtype=np.float32)
@@ -34,6 +34,7 @@ class Gains:
         self._filters[:, -1 - ahead - back :] = filters[:, ::-1]
         self._last = self._weights.hindsight if hindsight else self._weights.last
         self._votes = zeros((outputs, len(self._last), BANDS))
+        self._votes[:] = ASLEEP
         self._taps = zeros((outputs, 2, 2, self._filters.shape[1]))
         """The former and the latest, for y and for x - y."""
         self._taps[:, 1, 0] = self._filters[:BANDS].sum(0) * (1 - strength)
@@ -100,7 +101,7 @@ def _process(
                 inputs = seen[: FEATURES - 1], seen[FEATURES - 1], seen[LOUDNESS]
                 _count(infer(Weights(*layers), last, *inputs, state[k], work), votes[k])
             else:
-                state[k] = work[:rows] = 0
+                state[k], work[:rows] = 0, ASLEEP * VOTES / rows
                 _count(work[:rows], votes[k])
             awake[k] = (
                 rows // VOTES + 1 if seen[FEATURES - 1, AWAKE] or strength < 1 else max(0, awake[k] - 1)
@@ -141,9 +142,8 @@ def _design(
 ) -> None:
     for signal in range(2):
         for half in range(2):
-            within, beyond = lanes(votes)[signal, half], lanes(votes)[2 + signal, half]
-            gain = clip(within, 0, 1) + BEYOND * clip(beyond, 0, 1)
-            gain = maximum(gain, seen[FEATURES - 1, LEAST])
+            gain, whole = LARGEST * sigmoid(lanes(votes)[signal, half]), sigmoid(lanes(votes)[2 + signal, half])
+            gain = maximum(gain + whole * (1 - gain), seen[FEATURES - 1, LEAST])
             lanes(gains)[signal, half] = strength * gain + (1 - strength) * (signal == 0)
     # Where the filter passes nothing, the microphone is let through as far as the highest band is.
     treble = (gains[0, -1] - gains[1, -1]) * min(max(seen[GAIN, -1], 0), 1)

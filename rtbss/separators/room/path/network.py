@@ -21,7 +21,7 @@ UNITS, BLOCKS = 32, 3
 HINDSIGHT = 7
 """For recordings: how many later steps have a say in each step's gains."""
 VOTES = 4
-"""The gains of the filtered sound and of the rest, as far as 1; and for each, how far it goes beyond."""
+"""On the gains of the filtered sound and of the rest; and for each, on exactly 1, for a lone talker."""
 
 
 class Weights(NamedTuple):

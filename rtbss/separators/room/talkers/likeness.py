@@ -19,7 +19,7 @@ from rtbss.jit import brief_kernel
 from rtbss.separators.room.talkers.signatures import ANCHOR, DELAY, DRIFT, UNREST
 from rtbss.separators.room.talkers.steering import delayed, weighed
 
-COMPARED = 17
+COMPARED, ANGLE = 17, 4
 
 
 @brief_kernel
@@ -71,7 +71,7 @@ def compare(
     for i, square in enumerate((own, theirs, apart, from_anchor)):
         found[i] = np.log(np.sqrt(square / motions.shape[2]) + 0.02)
     for i, square in enumerate((apart, from_anchor, drift)):
-        found[4 + i] = min(np.sqrt(square / reach), 2)  # about an angle, in radians
+        found[ANGLE + i] = min(np.sqrt(square / reach), 2)  # about an angle, in radians
     found[7] = towards / np.sqrt(apart * (drift + 0.01 * reach))
     for i, track in enumerate((young, known)):
         found[15 + i] = np.log(motions[track, UNREST].sum() / reach + 1e-4)

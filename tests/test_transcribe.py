@@ -47,13 +47,35 @@ def test_only_turns_are_heard_and_at_one_level_and_long_ones_are_cut_in_a_pause(
 
     def recognise(speech, talker):
         assert speech.std() == pytest.approx(0.1, rel=0.1)
-        yield 0, len(speech) / RATE, " some\nwords"
         yield 0, 1, "..."
+        yield 0, 1, " some"
+        yield 1, len(speech) / RATE, "\nwords"
 
     first, quiet, second = transcribe(tmp_path / "tracks.wav", turns, recognise, lambda share: None)
     assert quiet == (10, 14, "talker7", "some words")
     assert (first.start_s, second.end_s) == (1, 45) and 22 < first.end_s == pytest.approx(second.start_s)
     assert first.end_s < 23
+
+
+def test_a_persons_turns_are_heard_together_and_each_word_goes_back_to_its_own(tmp_path):
+    """A word is a burst, which the recogniser names by its length."""
+    track, calls = np.zeros(120 * RATE), []
+    spoken = {5: 3, 6: 4, 40: 5, 100: 6, 101: 7}
+    for start, tenths in spoken.items():
+        track[start * RATE :][: tenths * RATE // 10] = np.resize([1, -1], tenths * RATE // 10)
+    soundfile.write(tmp_path / "tracks.wav", track / 2, RATE)
+    turns = [NamedTurn(start, end, 0, 0) for start, end in [(5, 6.4), (40, 40.5), (100, 101.7)]]
+
+    def recognise(speech, talker):
+        calls.append(talker)
+        for start, end in np.flatnonzero(np.diff(abs(speech) > 0.05)).reshape(-1, 2) / RATE:
+            tenths = round(10 * (end - start))
+            yield start, end, f" {tenths}" + "." * (tenths == 6)
+
+    found = transcribe(tmp_path / "tracks.wav", turns, recognise, lambda share: None)
+    assert len(calls) == 1 and [phrase.text for phrase in found] == ["3 4", "5", "6.", "7"]
+    times = [(5, 6.4), (40, 40.5), (100, 100.6), (101, 101.7)]
+    assert np.array([phrase[:2] for phrase in found]) == pytest.approx(np.array(times), abs=0.01)
 
 
 def test_somebody_who_never_had_a_track_is_sought_in_all_of_them(tmp_path):

@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from html import escape
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,10 +17,10 @@ from rtbss.audio.base import NamedTurn
 RATE, LONGEST_S = 16_000, 30
 """What Whisper takes."""
 _MARGIN_S, _PAUSE_S = 0.2, 1.0
-_LEVEL = 0.1
+_LEVEL, _FULL_STOPS = 0.1, tuple(".?!。？！")
 
 Recognise = Callable[[np.ndarray, str], Iterable[tuple[float, float, str]]]
-"""From a stretch of speech and its talker, the start, end and words of each phrase."""
+"""From a stretch of speech and its talker, the start, end and text of each word."""
 
 
 class Phrase(NamedTuple):
@@ -28,25 +30,54 @@ class Phrase(NamedTuple):
     text: str
 
 
+@dataclass
+class _Piece:
+    turn: NamedTurn
+    at_s: float
+    speech: np.ndarray
+
+
 def transcribe(
     tracks: Path, turns: Sequence[NamedTurn], recognise: Recognise, progress: Callable[[float], None]
 ) -> list[Phrase]:
-    """Whole tracks would not do: Whisper invents words for silence, and misses a quiet voice."""
-    # The longest come first, as they tell best which language a person speaks.
-    turns = sorted(_joined(turns), key=lambda turn: turn.start_s - turn.end_s)
-    phrases = []
+    """Whole tracks would not do: Whisper invents words for silence, and misses a quiet voice.
+
+    Nor would single turns, as it needs context and takes as long for one word as for thirty seconds.
+    """
+    turns, phrases = _joined(turns), []
     with soundfile.SoundFile(tracks) as file:
-        for done, turn in enumerate(turns, 1):
-            for at_s, speech in _pieces(file, turn):
-                for start_s, end_s, text in recognise(speech, turn.label):
-                    start_s, end_s = np.clip(
-                        [at_s + start_s, at_s + end_s], turn.start_s, turn.end_s
-                    ).tolist()
-                    if any(map(str.isalnum, text)):
-                        end_s = max(end_s, start_s + _MARGIN_S)
-                        phrases.append(Phrase(start_s, end_s, turn.label, " ".join(text.split())))
-            progress(done / len(turns))
+        for talker, own in groupby(turns, lambda turn: turn.label):
+            for pieces in _packed(piece for turn in own for piece in _pieces(file, turn)):
+                phrases += _phrases(
+                    pieces, recognise(np.concatenate([each.speech for each in pieces]), talker)
+                )
+                progress((turns.index(pieces[-1].turn) + 1) / len(turns))
     return sorted(phrases)
+
+
+def _packed(pieces: Iterable[_Piece]) -> Iterator[list[_Piece]]:
+    pack: list[_Piece] = []
+    for piece in pieces:
+        if pack and sum(len(each.speech) for each in (*pack, piece)) > LONGEST_S * RATE:
+            yield pack
+            pack = []
+        pack.append(piece)
+    yield from filter(None, [pack])
+
+
+def _phrases(pieces: list[_Piece], words: Iterable[tuple[float, float, str]]) -> list[Phrase]:
+    """Put each word back into its turn. A phrase ends with its turn or its sentence."""
+    starts_s = np.cumsum([0, *(len(piece.speech) / RATE for piece in pieces[:-1])])
+    phrases: list[Phrase] = []
+    for k, said in groupby(words, lambda word: starts_s.searchsorted(word[0] + _MARGIN_S / 2, "right") - 1):
+        turn, ended = pieces[k].turn, True
+        for *span, text in said:
+            start_s, end_s = np.clip(np.add(span, pieces[k].at_s - starts_s[k]), *turn[:2]).tolist()
+            before = Phrase(start_s, end_s, turn.label, "") if ended else phrases.pop()
+            end_s, ended = max(end_s, before.start_s + _MARGIN_S), text.endswith(_FULL_STOPS)
+            phrases.append(before._replace(end_s=end_s, text=before.text + text))
+    spoken = [phrase for phrase in phrases if any(map(str.isalnum, phrase.text))]
+    return [phrase._replace(text=" ".join(phrase.text.split())) for phrase in spoken]
 
 
 def _joined(turns: Sequence[NamedTurn]) -> list[NamedTurn]:
@@ -60,8 +91,8 @@ def _joined(turns: Sequence[NamedTurn]) -> list[NamedTurn]:
     return joined
 
 
-def _pieces(file: soundfile.SoundFile, turn: NamedTurn) -> Iterator[tuple[float, np.ndarray]]:
-    """A turn's sound at one level, with its time. A long one is cut where it is quietest."""
+def _pieces(file: soundfile.SoundFile, turn: NamedTurn) -> Iterator[_Piece]:
+    """A turn's sound at one level. A long one is cut where it is quietest."""
     rate, step = file.samplerate, file.samplerate // 5
     start = max(0, round((turn.start_s - _MARGIN_S) * rate))
     end = min(file.frames, round((turn.end_s + _MARGIN_S) * rate))
@@ -74,7 +105,9 @@ def _pieces(file: soundfile.SoundFile, turn: NamedTurn) -> Iterator[tuple[float,
             half = len(powers) // 2
             sound = sound[: step * (half + powers[half:-5].argmin()) + step // 2]
         if sound.std() > 0:
-            yield start / rate, soxr.resample((sound - sound.mean()) * (_LEVEL / sound.std()), rate, RATE)
+            yield _Piece(
+                turn, start / rate, soxr.resample((sound - sound.mean()) * (_LEVEL / sound.std()), rate, RATE)
+            )
         start += len(sound)
 
 

@@ -32,17 +32,24 @@ class Whisper:
                 != "whisper"
             ):
                 raise RtbssError(f"{model} is another kind of model")
-            self._processor: Any = transformers.WhisperProcessor.from_pretrained(model)
-            self._model: Any = transformers.WhisperForConditionalGeneration.from_pretrained(
-                model, dtype=torch.float32
+            self._pipeline: Any = transformers.pipeline(
+                "automatic-speech-recognition", model, dtype=torch.float32, trust_remote_code=False
             )
         except (OSError, ValueError):
             raise RtbssError(
                 f"cannot load the Whisper model '{model}': give a folder that holds one, or a Hugging Face "
                 "name such as openai/whisper-base, which needs the network the first time"
             ) from None
-        self._model.to("cuda" if torch.cuda.is_available() else "cpu")
-        tokens = getattr(self._model.generation_config, "lang_to_id", None) or {}
+        # Words are timed by the decoder's attention. The encoder's would take gigabytes, and is not needed.
+        self._pipeline.model.get_encoder().register_forward_pre_hook(
+            lambda _, given, named: (given, named | {"output_attentions": False}), with_kwargs=True
+        )
+        if not getattr(self._pipeline.model.generation_config, "alignment_heads", None):
+            raise RtbssError(
+                f"{model} cannot time its words: copy alignment_heads into its generation_config.json "
+                "from the model that it was tuned from"
+            )
+        tokens = getattr(self._pipeline.model.generation_config, "lang_to_id", None) or {}
         self._codes = {number: token.strip("<|>") for token, number in tokens.items()}
         known = list(self._codes.values()) or ["en"]
         if language is not None and language not in known:
@@ -51,22 +58,21 @@ class Whisper:
         self._languages: dict[str, str] = {}
 
     def __call__(self, speech: np.ndarray, talker: str) -> Iterator[tuple[float, float, str]]:
-        features = self._processor(speech, sampling_rate=RATE, return_tensors="pt").input_features
-        features = features.to(self._model.device)
         if self._codes and talker not in self._languages:
-            self._languages[talker] = (
-                self._language or self._codes[int(self._model.detect_language(features))]
-            )
-        found = self._model.generate(
-            features,
-            language=self._languages.get(talker),
-            temperature=(0.0, 0.4, 0.8),  # each is tried only if the last went round in a loop
-            compression_ratio_threshold=2.0,
-            return_timestamps=True,
-            return_segments=True,
-            max_new_tokens=min(_MOST_TOKENS, round(_TOKENS_A_SECOND * (1 + len(speech) / RATE))),
-        )
-        for segment in found["segments"][0]:
-            if (start_s := float(segment["start"])) < len(speech) / RATE:  # the rest is padding
-                text = self._processor.decode(segment["tokens"], skip_special_tokens=True)
-                yield start_s, float(segment["end"]), text
+            self._languages[talker] = self._language or self._detect(speech)
+        settings = {
+            "language": self._languages.get(talker),
+            "num_beams": 1,
+            "temperature": (0.0, 0.4, 0.8),  # each is tried only if the last went round in a loop
+            "compression_ratio_threshold": 2.0,
+            "max_new_tokens": min(_MOST_TOKENS, round(_TOKENS_A_SECOND * (1 + len(speech) / RATE))),
+        }
+        for word in self._pipeline(speech, return_timestamps="word", generate_kwargs=settings)["chunks"]:
+            start_s, end_s = word["timestamp"]
+            if start_s < len(speech) / RATE:  # the rest is padding
+                yield start_s, end_s or start_s, word["text"]
+
+    def _detect(self, speech: np.ndarray) -> str:
+        features = self._pipeline.feature_extractor(speech, sampling_rate=RATE, return_tensors="pt")
+        model = self._pipeline.model
+        return self._codes[int(model.detect_language(features.input_features.to(model.device)))]

@@ -61,7 +61,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("work", type=Path)
     parser.add_argument("--scenes", type=int, default=800)
-    parser.add_argument("--batches", type=int, default=18000, help="for training the band gains")
+    parser.add_argument("--batches", type=int, default=20000, help="for training the band gains")
     parser.add_argument("--only", choices=["judge", "gains"])
     arguments = parser.parse_args()
     folder, seeds = arguments.work.resolve(), range(arguments.scenes)

@@ -48,7 +48,10 @@ def voice(folder: Path, frames: int, random: np.random.Generator) -> np.ndarray:
 
 
 def music(folder: Path, frames: int, random: np.random.Generator) -> np.ndarray:
-    return _unit(_excerpt(np.concatenate(_sentences(folder, _MUSIC)), frames, random))
+    """Often with a heavy bass."""
+    tune = _unit(_excerpt(np.concatenate(_sentences(folder, _MUSIC)), frames, random))
+    bass = _unit(sosfilt(butter(4, random.uniform(70, 150), fs=RATE, output="sos"), tune))
+    return _unit(tune + random.choice([0, 1, 3]) * bass)
 
 
 def _excerpt(recording: np.ndarray, frames: int, random: np.random.Generator) -> np.ndarray:

@@ -144,7 +144,9 @@ class Memory:
             self.used[:] = self.clocks[:] = 0
         self.channels, self.spectra = channels, spectra
 
-    def _store(self, spectrum: np.ndarray, loudness: np.ndarray, gain: float, people: tuple, slot: int) -> None:
+    def _store(
+        self, spectrum: np.ndarray, loudness: np.ndarray, gain: float, people: tuple, slot: int
+    ) -> None:
         bands = self._bins, self.deep, self.spectra, self.guide
         guide.store(spectrum, loudness, gain, self._enrolled, *people, *bands, slot)
 

@@ -142,7 +142,10 @@ def _design(
 ) -> None:
     for signal in range(2):
         for half in range(2):
-            gain, whole = LARGEST * sigmoid(lanes(votes)[signal, half]), sigmoid(lanes(votes)[2 + signal, half])
+            gain, whole = (
+                LARGEST * sigmoid(lanes(votes)[signal, half]),
+                sigmoid(lanes(votes)[2 + signal, half]),
+            )
             gain = maximum(gain + whole * (1 - gain), seen[FEATURES - 1, LEAST])
             lanes(gains)[signal, half] = strength * gain + (1 - strength) * (signal == 0)
     # Where the filter passes nothing, the microphone is let through as far as the highest band is.

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from room_scenes import (
+    RATE,
     Stage,
     create,
     decibels,
@@ -19,7 +20,9 @@ from room_scenes import (
     streamed,
     through,
 )
+from scipy.signal import butter, resample_poly, sosfilt
 
+import rtbss
 from rtbss.lab.people import Place
 
 
@@ -79,6 +82,56 @@ def test_a_lone_talker_is_unharmed_and_the_spare_output_silent(seed, manner, arr
     assert [(talker.id, talker.output) for talker in room.talkers] == [(0, 0)]
     assert decibels(energy(image[:, 0]), energy(own - image[:, 0])) > 15  # from the first word, at its level
     assert decibels(energy(spare[span(2)]), energy(own[span(2)])) < -20
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_somebody_who_sways_a_little_is_not_taken_for_two(seed):
+    stage = Stage(seed, "calm", ["pair", "square"][seed % 2])
+    image = stage.image(stage.voice(0, 9), stage.seat(seed % 3))
+    through(room := create(image.shape[1], postfilter=0), mixed([image]))
+    assert room.tracker.next_id == 1
+
+
+def in_one_direction(seed):
+    stage = Stage(seed, array="pair")
+    places = [Place(90, 1.2), Place(90, 1.9, height=0.5)]
+    return [stage.image(stage.voice(k, 18), place) for k, place in enumerate(places)]
+
+
+@seeds
+def test_two_people_in_one_direction_are_told_apart_by_their_echoes(seed):
+    images, room = in_one_direction(seed), create(2)
+    assert gain(images, through(room, mixed(images)), span(12)) > 3
+    assert sorted(talker.output for talker in room.talkers) == [0, 1]
+    assert len({turn.talker for turn in room.turns()}) == 2
+
+
+def test_a_recording_of_two_people_in_one_direction_gets_two_tracks():
+    images = in_one_direction(0)
+    assert gain(images, rtbss.separate(mixed(images), RATE), span(12)) > 3
+
+
+@seeds
+def test_a_bass_line_is_kept_out_of_the_filters(seed):
+    stage, time = Stage(seed), np.arange(12 * RATE) / RATE
+    pitch = np.random.default_rng(seed).uniform(45, 95, 36).repeat(RATE // 3 + 1)[: len(time)]
+    bass = stage.image(np.sin(2 * np.pi * pitch * time) * np.exp(-9 * (time % (1 / 3))), stage.seat(3))
+    images = duet(stage)[0]
+    outputs = streamed(mixed([*images, bass]), postfilter=0)
+    assert si_sdr(images, outputs[:, order(images, outputs, span(6))], span(6)).diagonal().min() > 8
+
+
+@seeds
+def test_at_48_khz_the_treble_goes_with_its_talker(seed):
+    """The treble is the voices' own hiss, mirrored above 8 kHz."""
+    images = [
+        resample_poly(image, 3, 1) for image in Stage(seed).meeting([(0, 3, 0), (3.5, 7, 1), (7.5, 10, 0)])
+    ]
+    time, high = np.arange(len(images[0]))[:, None] / 48000, butter(16, 10000, "high", fs=48000, output="sos")
+    hiss = butter(8, 5500, "high", fs=48000, output="sos")
+    images = [image + sosfilt(hiss, image, 0) * np.cos(2 * np.pi * 18000 * time) for image in images]
+    outputs = sosfilt(high, through(create(samplerate=48000), mixed(images)), 0)
+    assert si_sdr([sosfilt(high, image, 0) for image in images], outputs, span(0)).diagonal().min() > 10
 
 
 @seeds

@@ -12,7 +12,7 @@ from rtbss.separators.room.path import network
 from rtbss.separators.room.path.bands import BANDS, band_filters
 from rtbss.separators.room.path.cues import AWAKE, LEAST
 from rtbss.separators.room.path.features import FEATURES, LOUDNESS
-from rtbss.separators.room.path.gains import BACK, BEYOND, Gains
+from rtbss.separators.room.path.gains import ASLEEP, BACK, LARGEST, Gains
 from rtbss.separators.room.path.network import HINDSIGHT, VOTES
 
 
@@ -48,7 +48,7 @@ def plain_network(w, last, features):
     for seen in features:
         if not seen[-1, AWAKE]:
             state[:] = 0
-            yield np.zeros((len(last), BANDS))
+            yield np.full((len(last), BANDS), ASLEEP * VOTES / len(last))
             continue
         h = np.maximum(
             w.first @ seen[:-1] + w.place + (w.overall @ seen[-1, : w.overall.shape[1]])[:, None], 0
@@ -68,7 +68,9 @@ def plain_gains(votes):
     """(steps, 2, bands), each as soon as its last vote is in."""
     ages = np.split(votes, votes.shape[1] // VOTES, 1)[::-1]
     sums = sum(np.pad(each, ((since, 0), (0, 0), (0, 0)))[: len(votes)] for since, each in enumerate(ages))
-    return sums[:, :2].clip(0, 1) + BEYOND * sums[:, 2:].clip(0, 1)
+    sums[: len(ages) - 1] += ASLEEP
+    gains, whole = np.split(expit(sums), 2, 1)
+    return LARGEST * gains * (1 - whole) + whole
 
 
 def plain_mix(y, x, gains, filters, step, late):
@@ -106,7 +108,7 @@ def test_the_gains_are_the_networks_applied_band_by_band(samplerate, strength, h
     ]
 
     delay, back = grid.step // 2 + hindsight * HINDSIGHT * grid.step, int(BACK * grid.step)
-    filters, last = band_filters(samplerate, min(delay, back), back), weights[-1 if hindsight else -2]
+    filters, last = band_filters(grid, min(delay, back), back)[:BANDS], weights[-1 if hindsight else -2]
     for k, output in enumerate(np.vstack(out).T):
         gains = plain_gains(np.array([*plain_network(weights, last, features[:, k])]))
         gains = np.maximum(gains, features[:, k, -1, LEAST, None, None])
@@ -120,5 +122,7 @@ def test_the_gains_are_the_networks_applied_band_by_band(samplerate, strength, h
 @pytest.mark.parametrize(("samplerate", "delay"), [(8000, 8), (16000, 64), (96000, 768)])
 def test_equal_gains_in_all_bands_are_a_pure_delay(samplerate, delay):
     np.testing.assert_allclose(
-        band_filters(samplerate, delay, 5 * delay).sum(0), np.arange(6 * delay + 1) == delay, atol=1e-6
+        band_filters(Grid.of(samplerate, 432), delay, 5 * delay)[:BANDS].sum(0),
+        np.arange(6 * delay + 1) == delay,
+        atol=1e-6,
     )

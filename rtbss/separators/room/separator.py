@@ -53,7 +53,7 @@ class Room(Listener):
         self.tracker.admitting, self.tracker.onsets.eager = self._arrivals is None, self._arrivals is not None
         self._expected = deque(sorted(self._arrivals or [], key=lambda arrival: arrival.review))
         self._background = Background(partial(Learner, grid, self.channels, timing.ahead, lag, options))
-        self._hop: list[Hop] = []
+        self._hop = Hop.blank(grid, self.channels)
         self._usable = deque[set[int]](maxlen=lag + 1)
         """At each hop back to the audio that is being filtered: a filter must suit them all."""
         self._cues = Cues(grid, places := len(self.seats.places))
@@ -75,21 +75,25 @@ class Room(Listener):
     def review(self, audio: np.ndarray) -> None:
         self.tracker.divide(self._background.lesson.divided)
         super().review(audio)
-        self._hop.append(Hop(audio.copy(), *self.tracker.guide()))
-        if len(self._hop) * len(audio) == self.grid.hop:
-            people = [
-                Person(
-                    person.id, person.row, self.home(person), person in self.seats.holders, self.sources > 1
-                )
-                for person in self.tracker.people
-            ]
-            hop = None if self.frozen else Hop(*map(np.concatenate, zip(*self._hop, strict=True)))
-            self._usable.append(set(self.usable))
-            channels = sorted(set.intersection(*self._usable)) or self.usable
-            self._background.hand_over(hop, people, channels, patient=not self.realtime)
-            self.late_updates, self.learner_restarts = self._background.late, self._background.restarts
-            self._hop = []
+        hop, part = self._hop, (self.tracker.now - 1) % len(self._hop.heard)
+        hop.audio[part * len(audio) : (part + 1) * len(audio)] = audio
+        self.tracker.guide(hop.loudness[part], hop.heard[part])
+        if part + 1 == len(hop.heard):
+            self._hand_over(hop)
+            self._hop = Hop.blank(self.grid, self.channels)
         self._follow_seats()
+
+    def _hand_over(self, hop: Hop) -> None:
+        signatures, background = self.tracker.signatures, self._background
+        hop.bass[:], hop.places[:] = signatures.vectors[:MOST_PEOPLE, 0], signatures.delays[:MOST_PEOPLE]
+        people = [
+            Person(person.id, person.row, self.home(person), person in self.seats.holders, self.sources > 1)
+            for person in self.tracker.people
+        ]
+        self._usable.append(set(self.usable))
+        channels = sorted(set.intersection(*self._usable)) or self.usable
+        background.hand_over(None if self.frozen else hop, people, channels, patient=not self.realtime)
+        self.late_updates, self.learner_restarts = background.late, background.restarts
 
     def close(self) -> None:
         super().close()

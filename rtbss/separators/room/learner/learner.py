@@ -63,39 +63,22 @@ class Learner:
         self._enrol(people)
         self.memory.hear(hop)
         self._clocks.append(self.memory.clocks.copy())
-        self._places.append(hop.places[-1])
+        self._places.append(hop.places)
         self._hops += 1
 
     def update(self, people: list[Person], channels: list[int]) -> None:
         """Do what learning is due, with the usable `channels`."""
         self._use(channels)
-        memory, clocks, designs = self.memory, self._clocks[-1], self.lesson.designs
+        memory, clocks = self.memory, self._clocks[-1]
         speaking = self._clocks[min(2 * self._lately, len(self._clocks) - 1)] > self._clocks[0]
-        self._spoke_at[speaking] = self._hops
-        lately = memory.grid.hops(_UNSEATED_S)
-        least_s = _RELEARNED_S if designs and not self.lesson.spatial else _FIRST_S
-        ready = [each for each in people if self._ids[each.row] == each.id and clocks[each.row] >= _FIRST_S]
-        ready = [each for each in ready if each.seated or self._hops - self._spoke_at[each.row] < lately]
-        cast = sorted(sorted(ready, key=lambda person: -self._spoke_at[person.row])[:_MOST_MODELLED])
-        rows, speech = [person.row for person in cast], (clocks + self._clocks[self._lately]) / 2
-        if len(memory.channels) < 2 or clocks[rows].max(initial=0) < least_s:
+        if not (cast := self._cast(people, speaking)):
             return
-        present, nearness = np.bincount([*rows, BACKGROUND]), memory.nearness(self._places[0])
-        weights, spoken = memory.used * present[memory.owners], memory.owners != BACKGROUND
-        whole, weights = weights @ spoken, weights * nearness
-        near = weights @ spoken
-        amount = near * memory.grid.hop / memory.grid.samplerate
-        spare = (
-            _MOST_SPARE if amount > _RELEARNED_S and (not self._hurried or near < _RESTLESS * whole) else 1
-        )
+        rows, speech = [person.row for person in cast], (clocks + self._clocks[self._lately]) / 2
+        weights, amount, spare = self._weigh(rows)
         fresh = not self._model or set(rows) != set(self._model.people) or spare > self._spare
         fresh = fresh or self._outgrown(amount, clocks[rows])
-        overlap = np.count_nonzero(speaking[rows]) > 1
-        part, longest_s = _REST_IN_OVERLAP if overlap else _REST_IN_TURN
-        rest = np.minimum(part * clocks, min(part * amount, longest_s)) / self._pace
-        interrupted = overlap and (speaking > self._speaking)[rows].any()
         slots = (weights > _NEGLIGIBLE).nonzero()[0]
-        if len(slots) > 3 and (fresh or interrupted or (speech - self._updated_at >= rest)[rows].any()):
+        if len(slots) > 3 and (fresh or self._due(rows, speaking, speech, amount)):
             owners = memory.owners[slots]
             stakes = weights[slots] * np.where(speaking[owners] | (owners == BACKGROUND), 1, _SILENT_STAKE)
             ages = abs(self._clocks[self._lately][owners] - memory.stamps[slots])
@@ -103,6 +86,34 @@ class Learner:
                 self._model, self._fresh_at, self._amount, self._spare = None, clocks, amount, spare
             self._fit(cast, Selection(slots, stakes.astype(np.float32), ages.astype(np.float32)))
             self._updated_at, self._speaking = speech, speaking
+
+    def _cast(self, people: list[Person], speaking: np.ndarray) -> list[Person]:
+        """Those to model: the latest speakers of whom enough has been heard."""
+        self._spoke_at[speaking] = self._hops
+        clocks, lately = self._clocks[-1], self.memory.grid.hops(_UNSEATED_S)
+        ready = [each for each in people if self._ids[each.row] == each.id and clocks[each.row] >= _FIRST_S]
+        ready = [each for each in ready if each.seated or self._hops - self._spoke_at[each.row] < lately]
+        least_s = _RELEARNED_S if self.lesson.designs and not self.lesson.spatial else _FIRST_S
+        if len(self.memory.channels) < 2 or all(clocks[each.row] < least_s for each in ready):
+            return []
+        return sorted(sorted(ready, key=lambda person: -self._spoke_at[person.row])[:_MOST_MODELLED])
+
+    def _weigh(self, rows: list[int]) -> tuple[np.ndarray, float, int]:
+        """How much each frame counts, the seconds of speech that they come to, and the spare rows needed."""
+        memory = self.memory
+        weights = memory.used * np.bincount([*rows, BACKGROUND])[memory.owners]
+        spoken, near = memory.owners != BACKGROUND, weights * memory.nearness(self._places[0])
+        amount = float(near @ spoken) * memory.grid.hop / memory.grid.samplerate
+        restless = not self._hurried or near @ spoken < _RESTLESS * (weights @ spoken)
+        return near, amount, _MOST_SPARE if amount > _RELEARNED_S and restless else 1
+
+    def _due(self, rows: list[int], speaking: np.ndarray, speech: np.ndarray, amount: float) -> bool:
+        """Filters matter most in overlap, so then they are renewed at once, and often."""
+        overlap = np.count_nonzero(speaking[rows]) > 1
+        part, longest_s = _REST_IN_OVERLAP if overlap else _REST_IN_TURN
+        rest = np.minimum(part * self._clocks[-1], min(part * amount, longest_s)) / self._pace
+        interrupted = overlap and (speaking > self._speaking)[rows].any()
+        return bool(interrupted or (speech - self._updated_at >= rest)[rows].any())
 
     def _outgrown(self, amount: float, clocks: np.ndarray) -> bool:
         """Whether there is much more to learn from than at the last fresh fit or, after a move, much less."""
@@ -165,11 +176,14 @@ class Learner:
         self.lesson = Lesson(lesson.number + 1, designs, lesson.plain, spatial, divided)
 
     def _start(self, cast: list[Person], frames: Selection) -> Model:
-        rows, shares = [person.row for person in cast], None
-        if cast[0].divisible and len(cast) == 1:
-            shares = self._twins.shares(rows[0], frames.slots, self.lesson.divided == cast[0].id)
-        model = Model(self.memory, rows if shares is None else 2 * rows, frames.slots, self._spare)
-        model.settle(frames, shares)
+        first, *others = cast
+        sought = first.divisible and not others
+        if sought and (
+            two := self._twins.fit(first.row, frames, self._spare, self.lesson.divided == first.id)
+        ):
+            return two
+        model = Model(self.memory, [person.row for person in cast], frames.slots, self._spare)
+        model.settle(frames)
         return model
 
     def _fitted(

@@ -2,7 +2,7 @@
 
 from collections import deque
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from rocket_fft import r2c
@@ -10,7 +10,7 @@ from rocket_fft import r2c
 from rtbss.algebra import lanes
 from rtbss.algebra.lanes import COMPLEX, WIDTH
 from rtbss.jit import brief_kernel, kernel
-from rtbss.separators.room.grid import MOST_PEOPLE, OVERLAP, Grid
+from rtbss.separators.room.grid import MOST_PEOPLE, OVERLAP, REVIEW, Grid
 from rtbss.separators.room.learner import guide
 
 BACKGROUND = MOST_PEOPLE
@@ -33,9 +33,20 @@ class Hop(NamedTuple):
     heard: np.ndarray
     """(reviews, people's rows)"""
     bass: np.ndarray
-    """(reviews, people's rows, channels) lanes: their signatures below 500 Hz."""
+    """(people's rows, channels) lanes: their signatures below 500 Hz, at its end."""
     places: np.ndarray
-    """(reviews, people's rows, channels): their delays."""
+    """(people's rows, channels): their delays."""
+
+    @classmethod
+    def blank(cls, grid: Grid, channels: int) -> Self:
+        reviews = grid.hop // (REVIEW * grid.step)
+        return cls(
+            np.empty((grid.hop, channels), np.float32),
+            np.empty((reviews, BACKGROUND + 1, grid.bins), np.float32),
+            np.zeros((reviews, MOST_PEOPLE)),
+            np.empty((MOST_PEOPLE, channels), COMPLEX),
+            np.empty((MOST_PEOPLE, channels), np.float32),
+        )
 
 
 class Memory:
@@ -70,7 +81,7 @@ class Memory:
 
     def hear(self, hop: Hop) -> None:
         if self.imagined.any():
-            np.copyto(self.places, hop.places[0], where=np.isnan(self.places))
+            np.copyto(self.places, hop.places, where=np.isnan(self.places))
             clocks = np.append(self.clocks[:BACKGROUND], self.clocks[:BACKGROUND].max())
             self.used &= ~self.imagined | (clocks[self.owners] < _OUTGROWN_S)
             self.imagined &= self.used
@@ -93,8 +104,8 @@ class Memory:
             self.clocks[owner] += _PAUSE_PACE * seconds
         if self._level:
             gain, middle = max(self._level, power / _LOUDEST) ** -0.5, self._hops[OVERLAP // 2]
-            people = middle.bass[-1].take(self.channels, 1), self.clocks[:BACKGROUND].nonzero()[0], heard
-            self._latest.append(slot := self._claim(owner, loudness, middle.places[-1]))
+            people = middle.bass.take(self.channels, 1), self.clocks[:BACKGROUND].nonzero()[0], heard
+            self._latest.append(slot := self._claim(owner, loudness, middle.places))
             self._store(spectrum, loudness, gain, people, slot)
 
     def nearness(self, places: np.ndarray) -> np.ndarray:

@@ -68,7 +68,7 @@ class Model:
         self._sweeps = 0
         subspace.start(memory.spectra, slots, self.demix, self.mixing, self.hiss, _HISS)
 
-    def settle(self, frames: Selection, shares: np.ndarray | None) -> None:
+    def settle(self, frames: Selection, shares: np.ndarray | None = None) -> None:
         """From the start to near the optimum that the tracker points at, or twins' `shares` of its guide."""
         for _ in range(_SETTLING_SWEEPS):
             expected = self._expected(frames, np.ones_like(self.memory.unseen))

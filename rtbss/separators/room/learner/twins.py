@@ -12,35 +12,49 @@ from rtbss.algebra.lane_matrices import TINY
 from rtbss.algebra.lanes import WIDTH, unpack
 from rtbss.separators.room.grid import OVERLAP
 from rtbss.separators.room.learner.memory import BACKGROUND, Memory
+from rtbss.separators.room.learner.model import Model, Selection
 
 _LOW_HZ, _HIGH_HZ, _LEAST_S = 220, 4000, 2.5
 _FAINT, _NOISY, _LOADING = 0.03, 30, 0.02
-_STRONG, _WANDER = 0.032, 0.07  # the latter of the delays, in samples
-_LEEWAY = 2.5
+_STRONG, _WANDER = 0.03, 0.07  # the latter of the delays, in samples
+_TOGETHER, _LEEWAY = 0.13, 1.7
 
 
 class Twins:
     def __init__(self, memory: Memory) -> None:
         self._memory, self._leans = memory, np.zeros(len(memory.used))
+        self._bands = slice(memory.grid.band(_LOW_HZ), memory.grid.band(_HIGH_HZ))
 
-    def shares(self, row: int, slots: np.ndarray, found: bool) -> np.ndarray | None:
-        """(2, slots): each one's part of a person's frames, if that is two people. Once `found`, less will do."""
-        memory, grid = self._memory, self._memory.grid
+    def fit(self, row: int, frames: Selection, spare: int, found: bool) -> Model | None:
+        """A settled model of a person as two, if they are. Once they are `found`, less evidence will do."""
+        memory, slots, leeway = self._memory, frames.slots, _LEEWAY if found else 1
         own = slots[(memory.owners[slots] == row) & ~memory.imagined[slots]]
         own = own[memory.stamps[own].argsort()]
-        places = memory.places[own, row][:, memory.channels]
-        leeway, places = _LEEWAY if found else 1, places - places.mean(1, keepdims=True)
-        if len(own) < grid.hops(_LEAST_S) or places.var(0).mean() ** 0.5 > _WANDER * leeway:
+        if not self._lean(row, own, leeway):
             return None
-        bands, pair = slice(grid.band(_LOW_HZ), grid.band(_HIGH_HZ)), [0, len(memory.channels) // 2]
+        model = Model(memory, [row, row], slots, spare)
+        model.settle(frames, 2 * expit(np.outer([2, -2], self._leans[slots])).astype(np.float32))
+        envelopes = model.envelopes[self._bands, :2][..., own].swapaxes(0, 1)
+        changes = np.diff(np.log(envelopes / envelopes.mean(2, keepdims=True) + 0.01)).reshape(2, -1)
+        return (
+            model if np.corrcoef(changes)[0, 1] < _TOGETHER * leeway else None
+        )  # parts of one voice move as one
+
+    def _lean(self, row: int, own: np.ndarray, leeway: float) -> bool:
+        """Note to which of two each of a person's frames leans, if there seem to be two."""
+        memory, bands, pair = self._memory, self._bands, [0, len(self._memory.channels) // 2]
+        places = memory.places[own, row][:, memory.channels]
+        if (
+            len(own) < memory.grid.hops(_LEAST_S)
+            or (places.T - places.mean(1)).var(1).mean() > (_WANDER * leeway) ** 2
+        ):
+            return False
         person, floor = memory.guide[bands, [row, BACKGROUND]][..., own].repeat(WIDTH, 0).T.swapaxes(0, 1)
         sound = unpack(memory.spectra[bands, own[:, None], pair])
         leans, strength = _axis(sound, (_FAINT * person.mean(0) + _NOISY * floor) / WIDTH)
-        if not strength > _STRONG / leeway:
-            return None
         leans *= np.copysign(1, leans @ self._leans[own])  # so that they keep their outputs
         self._leans[:], self._leans[own] = 0, leans / abs(leans).mean()
-        return 2 * expit(np.outer([2, -2], self._leans[slots])).astype(np.float32)
+        return strength > _STRONG / leeway
 
 
 def _axis(sound: np.ndarray, faint: np.ndarray) -> tuple[np.ndarray, float]:

@@ -1,4 +1,4 @@
-"""The bands that have a gain each: overlapping triangles, narrow enough in the bass to part harmonics."""
+"""The bands that have a gain each: overlapping triangles, evenly spaced by ear."""
 
 from typing import NamedTuple, Self
 
@@ -19,10 +19,7 @@ def triangles(hertz: np.ndarray) -> np.ndarray:
 
 
 def band_filters(grid: Grid, ahead: int, back: int) -> np.ndarray:
-    """(bands + 1, ahead + 1 + back) taps. The bands add up to a delay of `ahead`; then comes what is unlearned.
-
-    A voice repeats itself, so its past tells harmonics apart where a few milliseconds of future cannot.
-    """
+    """(bands + 1, ahead + 1 + back) taps. The bands add up to a delay; the last is the unlearned treble."""
     lags = np.arange(-ahead, back + 1)
     parts = np.linspace(0, 1, 4 * back + 1)
     unlearned = np.interp(parts / grid.reach, _UNLEARNED, [0, grid.reach < 1])

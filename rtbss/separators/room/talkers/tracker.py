@@ -52,6 +52,7 @@ class Tracker:
         self.candidates: list[Track] = []
         self.twin: Track | None = None
         """Somebody whom only the learner can tell from the one person who is known."""
+        self._twin_ids: dict[int, int] = {}
         self.now = self.next_id = 0
         self.mistaken: list[Track] = []
         """From the latest review: those who have turned out to be nobody, or somebody else."""
@@ -112,17 +113,15 @@ class Tracker:
         if [person.id for person in self.people] != [id]:
             self.twin = None
         elif not self.twin:
-            self.twin = replace(self.people[0], id=self.next_id, twin=True)
-            self.next_id += 1
+            person = self.people[0]
+            self.twin = replace(person, id=self._twin_ids.setdefault(person.id, self.next_id), twin=True)
+            self.next_id = max(self.next_id, self.twin.id + 1)
 
-    def guide(self) -> tuple[np.ndarray, ...]:
-        """For the learner's `Hop`: all but its audio, for the latest review."""
-        heard = np.zeros((1, MOST_PEOPLE))
+    def guide(self, loudness: np.ndarray, heard: np.ndarray) -> None:
+        """Fill in the latest review's part of the learner's `Hop`."""
+        loudness[:-1], loudness[-1] = self.loudness, REVIEW * self.onsets.floor[self._last]
         for person in self.people:
-            heard[0, person.row] = person.heard_at == self.now
-        loudness = np.concatenate([self.loudness, REVIEW * self.onsets.floor[self._last, None]])
-        bass, places = self.signatures.vectors[:MOST_PEOPLE, 0], self.signatures.delays[:MOST_PEOPLE]
-        return loudness[None], heard, bass[None].copy(), places[None].copy()
+            heard[person.row] = person.heard_at == self.now
 
     def arrivals(self) -> np.ndarray:
         """(rows, channels) seconds, and NaN for channels that are not used."""

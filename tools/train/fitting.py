@@ -7,11 +7,12 @@ from sounds import RATE
 
 from rtbss.separators.room.grid import Grid
 from rtbss.separators.room.path.bands import CENTRES_HZ, band_filters, triangles
+from rtbss.separators.room.path.cues import LEARNED, YIELDING
 from rtbss.separators.room.path.features import LOUDNESS, SHAPE
 from rtbss.separators.room.path.gains import BACK
 
 _STEPS, _BATCH, _WARM_UP = 128, 10, 6
-_WEIGHTS = 1, 0.15, 5
+_WEIGHTS, _EVERY, _FIRST_WORDS = (1, 0.15, 5), 8, 3
 _GRID = Grid.of(RATE, 432)
 STEP = _GRID.step
 _HALF, _AHEAD, _BACK = STEP // 2, STEP // 4, int(BACK * STEP)
@@ -74,6 +75,16 @@ def errors(made, wanted, microphone, colour):
     )
 
 
+def odds(features: np.ndarray, signals: np.ndarray) -> np.ndarray:
+    """Of each step in `_EVERY` opening an example, summed up. People's first words are rare, and count more."""
+    cues, (own, _, wanted) = features[::_EVERY, -1], np.square(signals[::_EVERY], dtype=np.float32).mean(2).T
+    first = (cues[:, LEARNED] < 0.35) & (wanted > 0.03)
+    yielding = (cues[:, YIELDING] > 0) & (wanted < 0.01 * own)
+    ahead = _STEPS // _EVERY
+    summed = np.cumsum(1 + _FIRST_WORDS * np.convolve(first | yielding, np.ones(ahead) / ahead, "valid")[:-1])
+    return summed / summed[-1]
+
+
 def train(features: np.ndarray, signals: np.ndarray, batches: int) -> Network:
     torch.manual_seed(0)
     network = Network()
@@ -91,8 +102,9 @@ def train(features: np.ndarray, signals: np.ndarray, batches: int) -> Network:
         np.random.default_rng(0),
         [],
     )
+    summed = odds(features, signals)
     for batch in range(batches):
-        steps = random.integers(len(features) - _STEPS, size=_BATCH) + np.arange(_STEPS)[:, None]
+        steps = _EVERY * summed.searchsorted(random.random(_BATCH)) + np.arange(_STEPS)[:, None]
         colour = coloured(seen := torch.from_numpy(features[steps]).float(), random)
         now, later = network(seen)
         sounds = torch.from_numpy(signals[steps.T]).transpose(1, 2).flatten(2).float()

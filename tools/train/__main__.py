@@ -34,7 +34,7 @@ def on_both_cores(function, seeds, **arguments):
 
 
 def make_judge(folder, seeds):
-    questions = []
+    questions, seeds = [], range(-len(seeds) * 3 // 8, len(seeds) * 5 // 8)
     for turn, some in enumerate([seeds[::4], seeds[1::2], seeds[::2]]):
         for each in on_both_cores(judge.examples, some, folder=folder, taught=turn == 0):
             questions += each

@@ -15,7 +15,7 @@ from rtbss.separators.room.learner import guide
 
 BACKGROUND = MOST_PEOPLE
 """The row after the people's."""
-_LEVEL_S, _HISS, _DEEP_HZ = 2, 0.05, 110
+_LEVEL_S, _HISS, _VOICELESS_HZ = 2, 0.05, 75
 _OUTGROWN_S = 4  # by then, real frames have taken over from the made-up ones of a saved state
 _SHORTEST, _WIDENING_S = 0.5, 4
 _UNNOTICED_S = 3  # for so long, a newcomer may have been taken for the others
@@ -71,8 +71,6 @@ class Memory:
         self.places = np.zeros((capacity, MOST_PEOPLE, channels), np.float32)
         """Where everyone was in each frame; NaN until that is known."""
         self.shares = np.zeros((capacity, MOST_PEOPLE), np.float32)
-        self.deep = grid.band(_DEEP_HZ)
-        """The bands up to this one lie under most voices."""
         self._hops = deque[Hop](maxlen=OVERLAP)
         self._latest = deque[int](maxlen=grid.hops(_UNNOTICED_S))
         self._level, self._enrolled = 0.0, 0
@@ -158,7 +156,7 @@ class Memory:
     def _store(
         self, spectrum: np.ndarray, loudness: np.ndarray, gain: float, people: tuple, slot: int
     ) -> None:
-        bands = self._bins, self.deep, self.spectra, self.guide
+        bands = self._bins, self.grid.band(_VOICELESS_HZ), self.spectra, self.guide
         guide.store(spectrum, loudness, gain, self._enrolled, *people, *bands, slot)
 
     def _frame(self, experience_s: float) -> tuple[np.ndarray, np.ndarray]:

@@ -19,7 +19,7 @@ from rtbss.separators.room.learner.taps import Statistics
 
 _HISS = 1e-6
 _OTHERS_GAIN, _BACKGROUND_GAIN, _NOISE_GAIN = 0.5, 1e-3, 20
-_LOW_HZ, _SPEECH_HZ, _TREBLE_HZ = 600, 4000, 8000
+_DEEP_HZ, _LOW_HZ, _SPEECH_HZ, _TREBLE_HZ = 110, 600, 4000, 8000
 _LOW_REPEATS, _TREBLE_EVERY = 3, 3
 _FADING = 1.5e-4  # for each second and hertz: a movement matters in proportion to the frequency
 _SETTLING_SWEEPS = 3
@@ -63,7 +63,7 @@ class Model:
         self.targets = lanes.zeros((bands, count, microphones), COMPLEX)
         """What the filters are fitted to."""
         self._hertz = (np.arange(bands, dtype=np.float32) + 0.5) * WIDTH * grid.samplerate / grid.long
-        self._deep = slice(1, memory.deep if rows > count else 1)
+        self._deep = slice(1, grid.band(_DEEP_HZ) if rows > count else 1)
         """Under a voice's pitch, what does not move with it is left to the background, if that has a row."""
         self._sweeps = 0
         subspace.start(memory.spectra, slots, self.demix, self.mixing, self.hiss, _HISS)

@@ -3,8 +3,8 @@
     pip install "torch>=2.9"
     python tools/train WORK
 
-It needs git and Debian's apt-get to fetch the speech, and about an hour on two cores. WORK keeps the speech, the
-scenes and the examples, in 20 GB. The weights are written into the package, in place of those it came with.
+It needs git and Debian's apt-get to fetch the speech, and about an hour on two cores. WORK keeps the speech,
+the scenes and the examples, in 30 GB. The weights are written into the package, in place of its own.
 """
 
 import argparse

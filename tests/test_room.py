@@ -22,8 +22,8 @@ from room_scenes import (
 )
 from scipy.signal import butter, resample_poly, sosfilt
 
-import rtbss
 from rtbss.lab.people import Place
+from rtbss.offline import separate_stream
 
 
 def worst_moment(images, outputs):
@@ -88,8 +88,7 @@ def test_a_lone_talker_is_unharmed_and_the_spare_output_silent(seed, manner, arr
 def test_somebody_who_sways_a_little_is_not_taken_for_two(seed):
     stage = Stage(seed, "calm", ["pair", "square"][seed % 2])
     image = stage.image(stage.voice(0, 9), stage.seat(seed % 3))
-    through(room := create(image.shape[1], postfilter=0), mixed([image]))
-    assert room.tracker.next_id == 1
+    assert decibels(*energy(streamed(mixed([image]), postfilter=0)[span(2)])) > 20
 
 
 def in_one_direction(seed):
@@ -102,13 +101,20 @@ def in_one_direction(seed):
 def test_two_people_in_one_direction_are_told_apart_by_their_echoes(seed):
     images, room = in_one_direction(seed), create(2)
     assert gain(images, through(room, mixed(images)), span(12)) > 3
-    assert sorted(talker.output for talker in room.talkers) == [0, 1]
-    assert len({turn.talker for turn in room.turns()}) == 2
+    assert [talker.output for talker in room.talkers] == [0]  # so a mute silences both outputs
 
 
 def test_a_recording_of_two_people_in_one_direction_gets_two_tracks():
     images = in_one_direction(0)
-    assert gain(images, rtbss.separate(mixed(images), RATE), span(12)) > 3
+    stream = separate_stream(lambda: [mixed(images)], 2, RATE)
+    assert gain(images, np.vstack(list(stream)), span(2)) > 3
+    assert {turn.talker for turn in stream.turns()} == {0, 1}
+
+
+def test_the_treble_of_a_lone_microphone_is_shared_like_the_rest():
+    sound = 0.05 * np.random.default_rng(0).standard_normal(3 * 48000) * np.sin(np.arange(144000) / 3000) ** 2
+    outputs = through(create(2, samplerate=48000), np.c_[sound, sound])
+    assert decibels(energy(sound[-9600:]), energy(outputs[-9600:].sum(1) - sound[-9600:])) > 40
 
 
 @seeds

@@ -69,7 +69,7 @@ def _phrases(pieces: list[_Piece], words: Iterable[tuple[float, float, str]]) ->
     """Put each word back into its turn. A phrase ends with its turn or its sentence."""
     starts_s = np.cumsum([0, *(len(piece.speech) / RATE for piece in pieces[:-1])])
     phrases: list[Phrase] = []
-    for k, said in groupby(words, lambda word: starts_s.searchsorted(word[0] + _MARGIN_S / 2, "right") - 1):
+    for k, said in groupby(words, lambda word: starts_s.searchsorted((word[0] + word[1]) / 2, "right") - 1):
         turn, ended = pieces[k].turn, True
         for *span, text in said:
             start_s, end_s = np.clip(np.add(span, pieces[k].at_s - starts_s[k]), *turn[:2]).tolist()

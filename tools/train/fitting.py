@@ -76,7 +76,7 @@ def errors(made, wanted, microphone, colour):
 
 
 def odds(features: np.ndarray, signals: np.ndarray) -> np.ndarray:
-    """That one step in `_EVERY` opens an example, summed up. First words are rare, and count more."""
+    """Cumulative chances that an example starts at every `_EVERY`th step. First words count more."""
     cues, (own, _, wanted) = features[::_EVERY, -1], np.square(signals[::_EVERY], dtype=np.float32).mean(2).T
     first = (cues[:, LEARNED] < 0.35) & (wanted > 0.03)
     yielding = (cues[:, YIELDING] > 0) & (wanted < 0.01 * own)

@@ -59,7 +59,7 @@ class Listener(Separator):
         self.tracker.review(self.usable)
         homes = [each.home for each in self.tracker.candidates if each.home is not None]
         self.seats.wanted = homes[0] if homes else None
-        self.seats.review(self.tracker.everybody, self.tracker.now)
+        self.seats.review(self.tracker.people, self.tracker.now)
         for turn in self._speech.ended(self.tracker):
             self.end_turn(turn)
         self.announce()
@@ -74,7 +74,7 @@ class Listener(Separator):
                 person.state is State.SPEAKING,
                 self._direction(person, before),
             )
-            for person in tracker.everybody
+            for person in tracker.people
             if person.id in before or person in self.seats.holders or not person.music
         )
 

@@ -12,7 +12,7 @@ from rtbss.separators.room.grid import MOST_PEOPLE, REVIEW
 from rtbss.separators.room.learner.background import Background
 from rtbss.separators.room.learner.design import Design
 from rtbss.separators.room.learner.learner import Learner, Person
-from rtbss.separators.room.learner.lesson import STRANGER, TWINS
+from rtbss.separators.room.learner.lesson import STRANGER, TWINS, Lesson
 from rtbss.separators.room.learner.memory import Hop
 from rtbss.separators.room.listener import Listener
 from rtbss.separators.room.path.audio_path import AudioPath, Timing
@@ -21,9 +21,10 @@ from rtbss.separators.room.rehearsal import rehearse
 from rtbss.separators.room.survey import Arrival, Survey
 from rtbss.separators.room.talkers.track import State
 from rtbss.separators.samples import Read
+from rtbss.separators.talkers import Talker, Turn
 
 _FOR_RECORDINGS = {"latency_ms": 192}
-_FOR_A_SECOND_OPINION, _SOUGHT = {"postfilter": 0}, 400  # reviews in which a lone person is heard
+_SOUGHT = 400  # reviews in which a lone person is heard: by then the learner has looked for twins thrice
 _SPARE_GAIN = 0.003
 
 
@@ -34,8 +35,8 @@ class Seating(NamedTuple):
     home: int
     busy: bool
     gain: float
-    linear: bool
-    """The band gains rest, as the tracker has nothing to tell the outputs apart by."""
+    shared: bool
+    """A lone microphone tells nobody apart, so all outputs have an equal part of it."""
 
 
 class Room(Listener):
@@ -60,6 +61,8 @@ class Room(Listener):
         reviews = 1 + (timing.wait + timing.ahead) // (REVIEW * grid.step)
         self._seatings = deque[list[Seating]](maxlen=reviews)
         """For each output, back to the audio that is being filtered now."""
+        self._twin: Talker | None = None
+        """Only a recording lists one. In a stream, a name or a mute must hold for both of them."""
         self._in_use: list[tuple[Design, float]] = []
         self.path = AudioPath(grid, timing, self.channels, places, options.postfilter, self.references > 0)
         self._follow_seats()
@@ -73,7 +76,6 @@ class Room(Listener):
         return out if self.sources > 1 else out[:, :1] + out[:, 1:]
 
     def review(self, audio: np.ndarray) -> None:
-        self.tracker.divide(self._background.lesson.divided)
         super().review(audio)
         hop, part = self._hop, (self.tracker.now - 1) % len(self._hop.heard)
         hop.audio[part * len(audio) : (part + 1) * len(audio)] = audio
@@ -86,14 +88,25 @@ class Room(Listener):
     def _hand_over(self, hop: Hop) -> None:
         signatures, background = self.tracker.signatures, self._background
         hop.bass[:], hop.places[:] = signatures.vectors[:MOST_PEOPLE, 0], signatures.delays[:MOST_PEOPLE]
+        known = any(arrival.twins for arrival in self._arrivals or [])
+        divisible = known or (self._arrivals is None and self.sources > 1 and len(self.tracker.people) == 1)
         people = [
-            Person(person.id, person.row, self.home(person), person in self.seats.holders, self.sources > 1)
+            Person(person.id, person.row, self.home(person), person in self.seats.holders, divisible, known)
             for person in self.tracker.people
         ]
         self._usable.append(set(self.usable))
         channels = sorted(set.intersection(*self._usable)) or self.usable
         background.hand_over(None if self.frozen else hop, people, channels, patient=not self.realtime)
         self.late_updates, self.learner_restarts = background.late, background.restarts
+
+    @property
+    def talkers(self) -> tuple[Talker, ...]:
+        return (*super().talkers, self._twin) if self._twin and self._arrivals else super().talkers
+
+    def end_turn(self, turn: Turn) -> None:
+        super().end_turn(turn)
+        if self._twin and self._arrivals:
+            super().end_turn(turn._replace(talker=self._twin.id))
 
     def close(self) -> None:
         super().close()
@@ -117,11 +130,11 @@ class Room(Listener):
             for block in read():
                 survey.process(block)
         arrivals = survey.arrivals()
-        people = int(np.clip(sum(not arrival.music for arrival in arrivals), 1, MOST_PEOPLE))
-        if not sources and len(arrivals) == 1:
-            with cls(channels, samplerate, 2, **arguments | _FOR_A_SECOND_OPINION) as room:
-                people += room._finds_twins(read)
-        sources = sources or people
+        if len(arrivals) == 1 and sources != 1:  # only the learner can tell whether that is two people
+            with cls(channels, samplerate, 2, **arguments | {"postfilter": 0}) as stream:
+                arrivals = [arrivals[0]._replace(twins=stream._finds_twins(read))]
+        people = sum((not arrival.music) + arrival.twins for arrival in arrivals)
+        sources = sources or int(np.clip(people, 1, MOST_PEOPLE))
         if not arrivals and not survey.references:  # too short, or not speech: it comes back as it is
             arguments |= {"postfilter": 0}
         return cls(channels, samplerate, sources, arrivals=arrivals, **_FOR_RECORDINGS | arguments)
@@ -130,9 +143,9 @@ class Room(Listener):
         self.warns = False
         for block in read():
             self.process(block)
-            if self.tracker.twin or any(person.heard > _SOUGHT for person in self.tracker.people):
+            if self._twin or any(person.heard > _SOUGHT for person in self.tracker.people):
                 break
-        return bool(self.tracker.twin)
+        return bool(self._twin)
 
     def _rehearse(self) -> None:
         """The kernels serve every size, so the smallest will do."""
@@ -146,26 +159,40 @@ class Room(Listener):
             person = tracker.welcome(self._expected.popleft().portrait)
             self.seats.offer(person, person.id)
         places = self.seats.places
-        ids = [STRANGER if not held else TWINS[held.twin] if tracker.twin else held.id for held in places]
+        ids = [held.id if held else STRANGER for held in places]
         self._cues.review(tracker, self.seats, [lesson.heard_s(id) for id in ids])
         busy = any(
             person.state is State.SPEAKING and person.id in lesson.designs for person in tracker.people
         )
         # Without band gains to tell a newcomer from a leak, only the very first is let through unknown.
-        shared = len(self.usable) == 1 and not self.references  # all outputs have an equal part of it
-        linear = shared or bool(tracker.twin) or not self.path.gains
-        open_seat = self.seats.vacant if None in places and not (linear and tracker.people) else None
+        open_seat = self.seats.vacant if None in places and (self.path.gains or not tracker.people) else None
+        shared = len(self.usable) == 1 and not self.references
         gains = [1 if held or k == open_seat else _SPARE_GAIN for k, held in enumerate(places)]
         self._seatings.append(
             [
-                Seating(ids[k], self.home(held), busy, 1 / len(ids) if shared else gains[k], linear)
+                Seating(ids[k], self.home(held), busy, 1 / len(ids) if shared else gains[k], shared)
                 for k, held in enumerate(places)
             ]
         )
-        chosen = [(lesson.design(id, home, busy), gain) for id, home, busy, gain, _ in self._seatings[0]]
-        if self.path.gains:
-            self.path.gains.strength = 0.0 if self._seatings[0][0].linear else self.options.postfilter
+        self._filter(self._seatings[0], lesson)
+
+    def _filter(self, seatings: list[Seating], lesson: Lesson) -> None:
+        twins = self._seat_twins(seatings, lesson.divided)
+        chosen = [(lesson.design(id, home, busy), gain) for id, home, busy, gain, _ in twins or seatings]
+        if gains := self.path.gains:  # they go by the tracker, to which twins are one
+            gains.strength = 0.0 if twins or seatings[0].shared else self.options.postfilter
+            gains.treble = not seatings[0].shared
         if chosen != self._in_use:
             self._in_use = chosen
             filters = [(design.filter, gain) for design, gain in chosen]
             self.path.change(filters, [design.home for design, _ in chosen])
+
+    def _seat_twins(self, seatings: list[Seating], divided: int | None) -> list[Seating] | None:
+        """If the only person is really two, they have a spare output as well."""
+        if divided is None or {each.id for each in seatings} != {divided, STRANGER}:
+            return None
+        ids, twins = [each.id for each in seatings], [each._replace(gain=_SPARE_GAIN) for each in seatings]
+        for id, k in zip(TWINS, (ids.index(divided), ids.index(STRANGER)), strict=True):
+            twins[k] = twins[k]._replace(id=id, gain=1)
+        self._twin = Talker(divided + 1, ids.index(STRANGER), False)
+        return twins

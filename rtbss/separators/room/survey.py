@@ -19,6 +19,7 @@ class Arrival(NamedTuple):
     review: int
     portrait: Portrait
     music: bool
+    twins: bool = False
 
 
 class Survey(Listener):

@@ -18,9 +18,9 @@ from rtbss.separators.room.options import RoomOptions
 _MOST_MODELLED = 6
 _FIRST_S = 0.4  # of a person's speech, before they are modelled
 _RELEARNED_S = 3  # before a new start replaces filters that still work
-# A fit keeps its early mistakes, so it is redone as anybody's speech grows: the more people, the more it must.
+# A fit keeps its early mistakes, so it is redone as anybody's speech grows, by this factor for each person.
 _GROWTH, _GROWN_S = 1.37, 20
-_REFRESH_S = 40
+_REFRESH_S, _REVISED_S = 40, 8
 _REST_IN_OVERLAP, _REST_IN_TURN = (0.15, 1), (0.3, 5)  # a part of the speech so far, and the most seconds
 _LATELY_S, _SILENT_STAKE = 0.6, 0.5
 _UNSEATED_S = 1.5  # silent for longer, somebody without an output is in nobody's way
@@ -36,7 +36,9 @@ class Person(NamedTuple):
     """The channel at which they are wanted."""
     seated: bool = True
     divisible: bool = False
-    """Whether there is an output to spare, should they be two."""
+    """Whether they are alone, with an output to spare should they be two."""
+    twins: bool = False
+    """Whether an earlier pass has found that they are."""
 
 
 class Learner:
@@ -77,6 +79,8 @@ class Learner:
         weights, amount, spare = self._weigh(rows)
         fresh = not self._model or set(rows) != set(self._model.people) or spare > self._spare
         fresh = fresh or self._outgrown(amount, clocks[rows])
+        if self.lesson.divided is not None:  # one of them may have left
+            fresh = fresh or not cast[0].divisible or (clocks - self._fresh_at)[rows[0]] > _REVISED_S
         slots = (weights > _NEGLIGIBLE).nonzero()[0]
         if len(slots) > 3 and (fresh or self._due(rows, speaking, speech, amount)):
             owners = memory.owners[slots]
@@ -109,7 +113,7 @@ class Learner:
 
     def _due(self, rows: list[int], speaking: np.ndarray, speech: np.ndarray, amount: float) -> bool:
         """Filters matter most in overlap, so then they are renewed at once, and often."""
-        overlap = np.count_nonzero(speaking[rows]) > 1
+        overlap = np.count_nonzero(speaking[rows]) > 1 or self.lesson.divided is not None
         part, longest_s = _REST_IN_OVERLAP if overlap else _REST_IN_TURN
         rest = np.minimum(part * self._clocks[-1], min(part * amount, longest_s)) / self._pace
         interrupted = overlap and (speaking > self._speaking)[rows].any()
@@ -176,11 +180,9 @@ class Learner:
         self.lesson = Lesson(lesson.number + 1, designs, lesson.plain, spatial, divided)
 
     def _start(self, cast: list[Person], frames: Selection) -> Model:
-        first, *others = cast
-        sought = first.divisible and not others
-        if sought and (
-            two := self._twins.fit(first.row, frames, self._spare, self.lesson.divided == first.id)
-        ):
+        first = cast[0]
+        found = first.twins or self.lesson.divided == first.id
+        if first.divisible and (two := self._twins.fit(first.row, frames, self._spare, found)):
             return two
         model = Model(self.memory, [person.row for person in cast], frames.slots, self._spare)
         model.settle(frames)

@@ -33,8 +33,8 @@ of the filtered sound, the rest and the other outputs; and the filter's gain, as
 _ECHO_DB, _TAIL_DB, _SWELL, _RISE, _OWN_RISE = range(7, _PRESENT)
 """The echo that was removed, now and lately; and the level against its mean, and against the last step's."""
 _NULL, _FLAW, _ABOVE_HUSH, LEFTOVER = range(_PRESENT + _LASTING, _PRESENT + _LASTING + _LOWS)
-"""From the lowest levels of late: of the filtered sound and the rest against the microphone; the filtered sound
-against its own; and the part of it that may be echo."""
+"""By the lowest levels of late: those of the filtered sound and the rest, against the microphone; the
+filtered sound above its own; and the part of it that may be echo, times 2."""
 _LEVEL, _FORMER, _FORMER_OWN, _ECHO = range(4)
 _RECALLED, _SINKING, _LOW = 0.996, 0.06, 0.12
 _DEEPEST, _PESSIMISM = 10, 2.5  # the latter: what is left of an echo is usually this far above its lowest

@@ -26,6 +26,9 @@ _RAMP = np.arange(WIDTH, dtype=np.float32)
 class Gains:
     """Delays the sound by `delay` frames, and with `hindsight` by HINDSIGHT steps more."""
 
+    treble = True
+    """Whether the filtered sound lacks what is not learned, so that it must come from the microphone."""
+
     def __init__(self, grid: Grid, outputs: int, delay: int, strength: float, hindsight: bool) -> None:
         self._step, self.strength, self._position, self._weights = grid.step, strength, 0, network.weights()
         delay, back = delay + hindsight * HINDSIGHT * grid.step, int(BACK * grid.step)
@@ -47,7 +50,7 @@ class Gains:
     def process(self, signals: np.ndarray, features: np.ndarray) -> np.ndarray:
         """`signals` start with y and x, and `features` are of the steps that end in them."""
         out = np.zeros((len(signals), len(self._taps)), np.float32)
-        settings = self._position, self._step, float(self.strength), self._last, self._filters
+        settings = self._position, self._step, float(self.strength), self.treble, self._last, self._filters
         state = self._history, self._taps, self._awake, self._votes, self._state, self._work
         _process(signals, features, out, *settings, *state, *self._weights)
         self._position = (self._position + len(signals)) % self._step
@@ -62,6 +65,7 @@ def _process(
     position: int,
     period: int,
     strength: float,
+    treble: bool,
     last: np.ndarray,
     filters: np.ndarray,
     history: np.ndarray,
@@ -107,7 +111,7 @@ def _process(
                 rows // VOTES + 1 if seen[FEATURES - 1, AWAKE] or strength < 1 else max(0, awake[k] - 1)
             )
             if awake[k]:
-                _design(filters, votes[k, rows - VOTES :], seen, strength, work, taps[k])
+                _design(filters, votes[k, rows - VOTES :], seen, strength, treble, work, taps[k])
             else:
                 taps[k] = 0
         steps += 1
@@ -137,6 +141,7 @@ def _design(
     votes: np.ndarray,
     seen: np.ndarray,
     strength: float,
+    treble: bool,
     gains: np.ndarray,
     taps: np.ndarray,
 ) -> None:
@@ -149,9 +154,9 @@ def _design(
             gain = maximum(gain + whole * (1 - gain), seen[FEATURES - 1, LEAST])
             lanes(gains)[signal, half] = strength * gain + (1 - strength) * (signal == 0)
     # Where the filter passes nothing, the microphone is let through as far as the highest band is.
-    treble = (gains[0, -1] - gains[1, -1]) * min(max(seen[GAIN, -1], 0), 1)
+    more = treble * (gains[0, -1] - gains[1, -1]) * min(max(seen[GAIN, -1], 0), 1)
     for lane in range(filters.shape[1] // WIDTH):
-        a, b = real(0), lanes(filters)[BANDS, lane] * treble
+        a, b = real(0), lanes(filters)[BANDS, lane] * more
         for band in range(BANDS):
             a += lanes(filters)[band, lane] * gains[0, band]
             b += lanes(filters)[band, lane] * gains[1, band]

@@ -38,8 +38,6 @@ class Track:
     id: int = -1
     home: int | None = None
     """The microphone that is this person's own, if one is."""
-    twin: bool = False
-    """The second of two people in one direction, who share a row."""
     familiar: bool = False
     """For a candidate: it is more likely somebody known than somebody new."""
     heard_at: int = LONG_AGO

@@ -1,6 +1,5 @@
 """Follows everyone who is heard. It alone decides how many talk, who is who, and who speaks now."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -50,9 +49,6 @@ class Tracker:
         self.people: list[Track] = []
         """Oldest first."""
         self.candidates: list[Track] = []
-        self.twin: Track | None = None
-        """Somebody whom only the learner can tell from the one person who is known."""
-        self._twin_ids: dict[int, int] = {}
         self.now = self.next_id = 0
         self.mistaken: list[Track] = []
         """From the latest review: those who have turned out to be nobody, or somebody else."""
@@ -93,7 +89,7 @@ class Tracker:
         """`channels` are the usable ones."""
         self.now, self.mistaken = self.now + 1, []
         tracks, echo = self.people + self.candidates, self.onsets.echo
-        for track in self.everybody + self.candidates:
+        for track in tracks:
             track.tally(self._sums[track.row].tolist(), echo, self.now)
         if channels != self._channels:
             self.microphones, self._channels = len(channels), channels
@@ -103,19 +99,6 @@ class Tracker:
         if self.learning:
             self._learn(echo)
         self._index()
-
-    @property
-    def everybody(self) -> list[Track]:
-        return [*self.people, self.twin] if self.twin else self.people
-
-    def divide(self, id: int | None) -> None:
-        """Take the learner's word on who, if anybody, is two people."""
-        if [person.id for person in self.people] != [id]:
-            self.twin = None
-        elif not self.twin:
-            person = self.people[0]
-            self.twin = replace(person, id=self._twin_ids.setdefault(person.id, self.next_id), twin=True)
-            self.next_id = max(self.next_id, self.twin.id + 1)
 
     def guide(self, loudness: np.ndarray, heard: np.ndarray) -> None:
         """Fill in the latest review's part of the learner's `Hop`."""

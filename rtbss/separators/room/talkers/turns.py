@@ -14,10 +14,15 @@ class Turns:
 
     def ended(self, tracker: Tracker) -> Iterator[Turn]:
         """Call it after each review. A track that turns out to be nobody, or somebody else, has no turn."""
-        before, people = self._open, tracker.everybody
-        self._open = [person for person in people if person.state is State.SPEAKING]
-        over = [each for each in before if each.state is State.SILENT or (each.twin and each not in people)]
-        return (self._turn(person) for person in over if not person.mostly_music)
+        before, self._open = (
+            self._open,
+            [person for person in tracker.people if person.state is State.SPEAKING],
+        )
+        return (
+            self._turn(person)
+            for person in before
+            if person.state is State.SILENT and not person.mostly_music
+        )
 
     def conclude(self) -> Iterator[Turn]:
         before, self._open = self._open, []

@@ -205,6 +205,16 @@ def test_one_microphone_and_a_reference_have_a_talker_with_turns(seed):
     assert len(room.talkers) == 1 and sum(np.maximum(spoken, 0)) > 1.2
 
 
+@seeds
+def test_what_a_canceller_leaves_on_one_microphone_is_turned_down(seed):
+    """The loudspeaker sways and its volume pumps, so that no filter can cancel it."""
+    stage, played = Stage(seed, "lively"), Stage(seed).voice(1, 8)
+    pumping = 1 + 0.3 * np.sin(np.arange(len(played)) * 20 / RATE)
+    call = np.c_[mixed([stage.image(played * pumping, stage.seat(0))])[:, 0], played]
+    linear, gated = (through(create(1, 1, references=1, postfilter=each), call)[span(3)] for each in (0, 1))
+    assert decibels(energy(linear), energy(gated)) > 10
+
+
 CALL = [(0, 3, 1), (3.5, 6, 0), (5.5, 9, 2), (9, 12, 1), (10, 13, 0), (13, 15, 2)]
 
 

@@ -63,8 +63,10 @@ class AudioPath:
         self._echo, self._waiting = [channels] * echo, Delay(timing.wait, channels + echo)
         self._unfiltered = Delay(timing.ahead, outputs + echo)
         self._cues = Delay((timing.wait + timing.ahead) // grid.step, outputs, CUES, BANDS)
-        self._features = Features(grid, outputs, echo)
+        self._features = Features(grid, outputs, echo, channels == 1)
         self.gains = Gains(grid, outputs, timing.gains, strength, timing.hindsight > 0) if strength else None
+        if self.gains:
+            self.gains.alone = channels == 1
 
     def change(self, filters: list[tuple[Filter, float]], homes: list[int]) -> None:
         """Fade to other filters and gains, whose people are wanted as the microphones `homes` hear them."""

@@ -37,11 +37,14 @@ _NULL, _FLAW, _ABOVE_HUSH, LEFTOVER = range(_PRESENT + _LASTING, _PRESENT + _LAS
 filtered sound above its own; and the part of it that may be echo, times 2."""
 _LEVEL, _FORMER, _FORMER_OWN, _ECHO = range(4)
 _RECALLED, _SINKING, _LOW = 0.996, 0.06, 0.12
-_DEEPEST, _PESSIMISM = 10, 2.5  # the latter: what is left of an echo is usually this far above its lowest
+_DEEPEST = 10
+_PESSIMISM, _DREAD = 2.5, 3.6  # what is left of an echo is usually this far above its lowest
 
 
 class Features:
-    def __init__(self, grid: Grid, outputs: int, echo: bool) -> None:
+    def __init__(self, grid: Grid, outputs: int, echo: bool, alone: bool) -> None:
+        """With a microphone that is `alone`, nothing else takes an echo away, so more is feared of it."""
+        self._alone = alone
         self._frames, self._bank = Frames(grid, 2 * outputs + echo), Bank.of(grid)
         self._past, self._means = zeros((outputs, 4, BANDS)), zeros((outputs, _LASTING, 2, BANDS))
         self._lows = zeros((outputs, _LOWS, BANDS))
@@ -49,7 +52,16 @@ class Features:
     def read(self, signals: np.ndarray, cues: np.ndarray) -> np.ndarray:
         """(steps, outputs, FEATURES, BANDS). `signals` are the outputs, their microphones, and any echo."""
         features = np.zeros((*cues.shape[:2], FEATURES, BANDS), np.float32)
-        _read(self._frames.hear(signals), *self._bank, cues, self._past, self._means, self._lows, features)
+        _read(
+            self._frames.hear(signals),
+            *self._bank,
+            cues,
+            self._past,
+            self._means,
+            self._lows,
+            self._alone,
+            features,
+        )
         return features
 
 
@@ -62,6 +74,7 @@ def _read(
     past: np.ndarray,
     means: np.ndarray,
     lows: np.ndarray,
+    alone: bool,
     features: np.ndarray,
 ) -> None:
     steps, outputs = cues.shape[:2]
@@ -109,7 +122,7 @@ def _read(
                 seen[_RISE, half] = clip(log(whole / before[_FORMER, half]), -3, 3)
                 seen[_OWN_RISE, half] = clip(log(own / before[_FORMER_OWN, half]), -3, 3)
                 before[_FORMER, half], before[_FORMER_OWN, half] = whole, own
-                _sink(seen, half, own, before, lanes(lows)[k])
+                _sink(seen, half, own, before, lanes(lows)[k], alone)
             _recall(seen, lanes(cues)[t, k], lanes(means)[k])
 
 
@@ -127,7 +140,9 @@ def _recall(seen: np.ndarray, cues: np.ndarray, means: np.ndarray) -> None:
 
 
 @step
-def _sink(seen: np.ndarray, half: int, own: np.ndarray, past: np.ndarray, lows: np.ndarray) -> None:
+def _sink(
+    seen: np.ndarray, half: int, own: np.ndarray, past: np.ndarray, lows: np.ndarray, alone: bool
+) -> None:
     """Follow the level below which each logarithm lies for a `_LOW` part of the time that it counts."""
     loud, level, usual, echo = above(seen[_SWELL, half], 0), log(own), past[_LEVEL, half], past[_ECHO, half]
     lows[2, half] = minimum(maximum(lows[2, half], usual - _DEEPEST), usual + 1)  # the gain may have jumped
@@ -137,7 +152,8 @@ def _sink(seen: np.ndarray, half: int, own: np.ndarray, past: np.ndarray, lows: 
         lows[i, half] += _SINKING * counts[i] * (_LOW - above(lows[i, half], values[i]))
     seen[_NULL, half], seen[_FLAW, half] = 1 + lows[0, half] / 2, 1 + lows[1, half] / 2
     seen[_ABOVE_HUSH, half] = clip(level - lows[2, half], -2, 10) / 4
-    seen[LEFTOVER, half] = 2 * sigmoid(_PESSIMISM + lows[3, half] - values[3])
+    feared = real(_DREAD + total(lows[3, 0] + lows[3, 1]) / BANDS) if alone else _PESSIMISM + lows[3, half]
+    seen[LEFTOVER, half] = 2 * sigmoid(feared - values[3])
 
 
 @step

@@ -13,7 +13,7 @@ from rtbss.separators.room.grid import Grid
 from rtbss.separators.room.path import network
 from rtbss.separators.room.path.bands import BANDS, band_filters
 from rtbss.separators.room.path.cues import AWAKE, LEAST
-from rtbss.separators.room.path.features import FEATURES, GAIN, LOUDNESS
+from rtbss.separators.room.path.features import FEATURES, GAIN, LEFTOVER, LOUDNESS
 from rtbss.separators.room.path.network import BLOCKS, HINDSIGHT, UNITS, VOTES, Weights, infer
 
 LARGEST, ASLEEP = 1.3, -12
@@ -28,6 +28,8 @@ class Gains:
 
     treble = True
     """Whether the filtered sound lacks what is not learned, so that it must come from the microphone."""
+    alone = False
+    """A lone microphone gives the network little to go by, so it is only rid of what is left of an echo."""
 
     def __init__(self, grid: Grid, outputs: int, delay: int, strength: float, hindsight: bool) -> None:
         self._step, self.strength, self._position, self._weights = grid.step, strength, 0, network.weights()
@@ -50,7 +52,15 @@ class Gains:
     def process(self, signals: np.ndarray, features: np.ndarray) -> np.ndarray:
         """`signals` start with y and x, and `features` are of the steps that end in them."""
         out = np.zeros((len(signals), len(self._taps)), np.float32)
-        settings = self._position, self._step, float(self.strength), self.treble, self._last, self._filters
+        settings = (
+            self._position,
+            self._step,
+            float(self.strength),
+            self.treble,
+            self.alone,
+            self._last,
+            self._filters,
+        )
         state = self._history, self._taps, self._awake, self._votes, self._state, self._work
         _process(signals, features, out, *settings, *state, *self._weights)
         self._position = (self._position + len(signals)) % self._step
@@ -66,6 +76,7 @@ def _process(
     period: int,
     strength: float,
     treble: bool,
+    alone: bool,
     last: np.ndarray,
     filters: np.ndarray,
     history: np.ndarray,
@@ -111,7 +122,7 @@ def _process(
                 rows // VOTES + 1 if seen[FEATURES - 1, AWAKE] or strength < 1 else max(0, awake[k] - 1)
             )
             if awake[k]:
-                _design(filters, votes[k, rows - VOTES :], seen, strength, treble, work, taps[k])
+                _design(filters, votes[k, rows - VOTES :], seen, strength, treble, alone, work, taps[k])
             else:
                 taps[k] = 0
         steps += 1
@@ -142,6 +153,7 @@ def _design(
     seen: np.ndarray,
     strength: float,
     treble: bool,
+    alone: bool,
     gains: np.ndarray,
     taps: np.ndarray,
 ) -> None:
@@ -152,6 +164,8 @@ def _design(
                 sigmoid(lanes(votes)[2 + signal, half]),
             )
             gain = maximum(gain + whole * (1 - gain), seen[FEATURES - 1, LEAST])
+            if alone:
+                gain = (1 - lanes(seen)[LEFTOVER, half] / 2) * (signal == 0)
             lanes(gains)[signal, half] = strength * gain + (1 - strength) * (signal == 0)
     # Where the filter passes nothing, the microphone is let through as far as the highest band is.
     more = treble * (gains[0, -1] - gains[1, -1]) * min(max(seen[GAIN, -1], 0), 1)

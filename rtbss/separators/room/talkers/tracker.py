@@ -13,7 +13,7 @@ from rtbss.separators.room.talkers.music import Ripples
 from rtbss.separators.room.talkers.onsets import Onsets
 from rtbss.separators.room.talkers.signatures import Signatures
 from rtbss.separators.room.talkers.track import REVIEW_S, State, Track
-from rtbss.separators.room.talkers.trials import Outcome, Trials
+from rtbss.separators.room.talkers.trials import OTHER, SAME, Outcome, Trials
 
 ROWS = MOST_PEOPLE + 3
 """The last rows are the candidates'."""
@@ -189,7 +189,9 @@ class Tracker:
             self._forget(young)
         elif trials.due(young, self.now):
             expected = len(self.people) - (young in self.people) < self.expected
-            outcome, person = self.trials.decide(young, self.verdict(young), self.admitting, expected)
+            chances = self.verdict(young)
+            young.familiar = bool(self.trials[young]) and chances[:, SAME].max() > chances[:, OTHER].min()
+            outcome, person = self.trials.decide(young, chances, self.admitting, expected)
             if person:
                 self.merge(young, person, outcome is Outcome.MOVED)
             elif outcome is Outcome.ADMITTED:

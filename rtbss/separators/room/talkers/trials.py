@@ -14,8 +14,9 @@ _PROMISE = 15  # a gain that earns a candidate as much patience again
 _YOUNG_S = 8  # of speech
 _PASSING_S, _FORGOTTEN_S = 0.4, 5  # heard for less and then silent, it was a cough or a door
 _HEARINGS, _HEARD_AGAIN = 3, 4  # before a candidate is judged; and from one look at a person to the next
-_LIKELY, _SURE, _CERTAIN = 0.7, 0.87, 0.97  # admitting can be undone, and moving somebody cannot
+_EVEN, _LIKELY, _SURE, _CERTAIN = 0.5, 0.7, 0.87, 0.97  # admitting can be undone, and moving somebody cannot
 _HASTE = 0.025  # each review in which a candidate is heard asks for less certainty
+_LINGERING = 20  # such reviews: to stay in doubt any longer would lose more speech than a mistake
 _TAKEOVER = 1.2  # times a person's own bins: then they have moved to where the young track is
 _KEPT = 0.97
 _NEAR = 0.4  # radians: a person who steps aside is far likelier than a neighbour this close
@@ -95,16 +96,17 @@ class Trials(dict[Track, dict[Track, Rivalry]]):
     ) -> tuple[Outcome | None, Track | None]:
         """From the judge's `chances` against each elder: what the track is, if that is clear, and whose."""
         elders, candidate = self[young], young.state is State.CANDIDATE
-        asked = max(_LIKELY, (_SURE if expected else _CERTAIN) - _HASTE * young.heard)
+        haste, least = _HASTE * young.heard, _LIKELY if elders and young.heard < _LINGERING else _EVEN
+        asked = max(least, (_SURE if expected else _CERTAIN) - haste)
         if candidate and admitting and chances[:, OTHER].min() > asked:
             return Outcome.ADMITTED, None
         if not candidate and chances[:, NOBODY].mean() > _SURE:
             return Outcome.DROPPED, None
-        same = chances[:, SAME].max() if elders else 0
-        young.familiar = same > chances[:, OTHER].min()
-        person = list(elders)[chances[:, SAME].argmax()] if elders else None
-        easy = person and (elders[person].angle < _NEAR or (candidate and not admitting))
-        if person and same > (1 - _LIKELY if easy else max(asked, _SURE) if candidate else _LIKELY):
+        if not elders:
+            return None, None
+        person, same = list(elders)[chances[:, SAME].argmax()], chances[:, SAME].max()
+        easy = elders[person].angle < _NEAR or (candidate and not admitting)
+        if same > (1 - _LIKELY if easy else max(_EVEN, _CERTAIN - haste) if candidate else _LIKELY):
             if elders[person].overtaken:
                 return Outcome.MOVED, person
             if same > _CERTAIN or not candidate:

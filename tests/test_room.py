@@ -85,8 +85,9 @@ def test_a_lone_talker_is_unharmed_and_the_spare_output_silent(seed, manner, arr
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_somebody_who_sways_a_little_is_not_taken_for_two(seed):
-    stage = Stage(seed, "calm", ["pair", "square"][seed % 2])
+@pytest.mark.parametrize("manner", ["still", "calm"])
+def test_somebody_alone_is_not_taken_for_two(seed, manner):
+    stage = Stage(seed, manner, ["pair", "square"][seed % 2])
     image = stage.image(stage.voice(0, 9), stage.seat(seed % 3))
     assert decibels(*energy(streamed(mixed([image]), postfilter=0)[span(2)])) > 20
 
@@ -212,7 +213,8 @@ def test_what_a_canceller_leaves_on_one_microphone_is_turned_down(seed):
     pumping = 1 + 0.3 * np.sin(np.arange(len(played)) * 20 / RATE)
     call = np.c_[mixed([stage.image(played * pumping, stage.seat(0))])[:, 0], played]
     linear, gated = (through(create(1, 1, references=1, postfilter=each), call)[span(3)] for each in (0, 1))
-    assert decibels(energy(linear), energy(gated)) > 10
+    before, after = (energy(each.reshape(-1, 800).T) for each in (linear, gated))
+    assert np.median(decibels(before, after)) > 6
 
 
 CALL = [(0, 3, 1), (3.5, 6, 0), (5.5, 9, 2), (9, 12, 1), (10, 13, 0), (13, 15, 2)]

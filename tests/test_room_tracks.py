@@ -231,6 +231,15 @@ def test_a_person_who_is_heard_elsewhere_has_moved(certainty):
     assert tracker.people == [mover, other] and tracker.lag(mover) == pytest.approx(-3, abs=0.1)
 
 
+@pytest.mark.parametrize(("delay", "moved"), [(3.5, True), (-3, False)])
+def test_a_step_aside_takes_less_certainty_than_a_leap(delay, moved):
+    tracker = Puppet()
+    mover = tracker.meet(delay=3)
+    tracker.says, tracker.whom, tracker.certainty = trials.SAME, mover, 0.6
+    tracker.run(2, {tracker.stir(delay): 80})
+    assert tracker.lag(mover) == pytest.approx(delay if moved else 3, abs=0.1)
+
+
 def test_a_reflection_of_somebody_who_speaks_is_dropped_and_does_not_move_them():
     tracker = Puppet()
     speaker = tracker.meet(delay=3)

@@ -34,7 +34,7 @@ def on_both_cores(function, seeds, **arguments):
 
 
 def make_judge(folder, seeds):
-    questions, seeds = [], range(-len(seeds) * 3 // 8, len(seeds) * 5 // 8)
+    questions = []
     for turn, some in enumerate([seeds[::4], seeds[1::2], seeds[::2]]):
         for each in on_both_cores(judge.examples, some, folder=folder, taught=turn == 0):
             questions += each
@@ -61,7 +61,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("work", type=Path)
     parser.add_argument("--scenes", type=int, default=800)
-    parser.add_argument("--batches", type=int, default=20000, help="for training the band gains")
+    parser.add_argument("--batches", type=int, default=14000, help="for training the band gains")
     parser.add_argument("--only", choices=["judge", "gains"])
     arguments = parser.parse_args()
     folder, seeds = arguments.work.resolve(), range(arguments.scenes)

@@ -7,12 +7,12 @@ from sounds import RATE
 
 from rtbss.separators.room.grid import Grid
 from rtbss.separators.room.path.bands import CENTRES_HZ, band_filters, triangles
-from rtbss.separators.room.path.cues import LEARNED, YIELDING
+from rtbss.separators.room.path.cues import LEARNED
 from rtbss.separators.room.path.features import LOUDNESS, SHAPE
 from rtbss.separators.room.path.gains import BACK
 
 _STEPS, _BATCH, _WARM_UP = 128, 10, 6
-_WEIGHTS, _EVERY, _FIRST_WORDS = (1, 0.15, 5), 8, 3
+_WEIGHTS, _EVERY, _FIRST_WORDS = (1, 0.15, 5), 8, 2
 _GRID = Grid.of(RATE, 432)
 STEP = _GRID.step
 _HALF, _AHEAD, _BACK = STEP // 2, STEP // 4, int(BACK * STEP)
@@ -77,11 +77,10 @@ def errors(made, wanted, microphone, colour):
 
 def odds(features: np.ndarray, signals: np.ndarray) -> np.ndarray:
     """Cumulative chances that an example starts at every `_EVERY`th step. First words count more."""
-    cues, (own, _, wanted) = features[::_EVERY, -1], np.square(signals[::_EVERY], dtype=np.float32).mean(2).T
-    first = (cues[:, LEARNED] < 0.35) & (wanted > 0.03)
-    yielding = (cues[:, YIELDING] > 0) & (wanted < 0.01 * own)
+    wanted = np.square(signals[::_EVERY, -1], dtype=np.float32).mean(1)
+    first = (features[::_EVERY, -1, LEARNED] < 0.35) & (wanted > 0.03)
     ahead = _STEPS // _EVERY
-    summed = np.cumsum(1 + _FIRST_WORDS * np.convolve(first | yielding, np.ones(ahead) / ahead, "valid")[:-1])
+    summed = np.cumsum(1 + _FIRST_WORDS * np.convolve(first, np.ones(ahead) / ahead, "valid")[:-1])
     return summed / summed[-1]
 
 

@@ -33,13 +33,12 @@ class Scene(NamedTuple):
 
 
 def scene(seed: int, folder: Path) -> Scene:
-    """A negative seed gives a room with hard walls, whose reflections may pass for people."""
-    random = np.random.default_rng(seed % 2**32)
+    random = np.random.default_rng(seed)
     array, company = _draw(ARRAYS, random), _draw(COMPANY, random)
     company = "turns" if array == "close" else "all" if array == "desk" else company
     array = "pair" if company == "call" else array
     frames = RATE * _SECONDS.get(company, 24)
-    stage = Stage(array, frames, random.random() < (0.6 if company == "roaming" else 0.2), seed < 0, random)
+    stage = Stage(array, frames, random.random() < (0.6 if company == "roaming" else 0.2), random)
     moves, elsewhere = _people(stage, company)
     if array == "close":
         stage.hand_out(moves)

@@ -11,32 +11,16 @@ from rtbss.lab.people import Manner, Place, poses
 from rtbss.lab.simulate import circle, line
 
 
-class HardWalls(Walls):
-    """In a real room the furniture absorbs, and a bare wall, ceiling or table hardly does."""
-
-    def images(self) -> tuple[np.ndarray, ...]:
-        signs, offsets, gains, order = super().images()
-        bare = np.random.default_rng(round(1000 * self.size.sum())).random(6) < 0.5
-        gains[order == 1] = np.where(bare, 1.1, gains[order == 1])  # over 1: the direct way may be blocked
-        return signs, offsets, gains, order
-
-
 class Stage:
-    def __init__(self, array: str, frames: int, far: bool, hard: bool, random: np.random.Generator) -> None:
-        """In a `far` scene the reverberation is much louder than the direct sound.
-
-        In a `hard` one, people turn further away, so that a single reflection may be the louder.
-        """
-        self._turning = 3 if hard else 2
+    def __init__(self, array: str, frames: int, far: bool, random: np.random.Generator) -> None:
+        """In a `far` scene the reverberation is much louder than the direct sound."""
         self.array, self.frames, self.random = array, frames, random
         size = (
             random.uniform([5.5, 5.5, 2.3], [7, 6, 2.7])
             if far
             else random.uniform([4.5, 4.5, 2.4], [9, 7, 3.3])
         )
-        self.walls = (HardWalls if hard else Walls)(
-            size, float(np.clip(random.lognormal(-0.6 if far else -1, 0.3), 0.15, 0.8))
-        )
+        self.walls = Walls(size, float(np.clip(random.lognormal(-0.6 if far else -1, 0.3), 0.15, 0.8)))
         self.centre = np.r_[size[:2] / 2 + random.uniform(-0.3, 0.3, 2), random.uniform(0.75, 1.3)]
         self.distances = (0.7, 1) if array == "close" else (1.7, 2.3) if far else (0.7, 1.8)
         flat = {
@@ -101,7 +85,7 @@ class Stage:
         """Somebody who stands, steps aside briskly, comes nearer, ducks or turns away, and stands again."""
         random, times, places = self.random, [0.0], [np.zeros(4)]
         while times[-1] < self.frames / RATE:
-            goal = random.uniform([-reach, -0.35, -0.4, -self._turning], [reach, 0, 0, self._turning])
+            goal = random.uniform([-reach, -0.35, -0.4, -2], [reach, 0, 0, 2])
             goal = places[-1] + random.choice([0.3, 0.5, 1]) * (goal - places[-1])
             times += [times[-1] + random.exponential(1.5)]
             times += [times[-1] + 0.5 + abs(goal - places[-1])[0] / random.uniform(0.3, 1.1)]

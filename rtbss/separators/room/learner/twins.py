@@ -17,7 +17,8 @@ from rtbss.separators.room.learner.model import Model, Selection
 _LOW_HZ, _HIGH_HZ, _LEAST_S = 220, 4000, 2.5
 _FAINT, _NOISY, _LOADING = 0.03, 30, 0.02
 _STRONG, _WANDER = 0.03, 0.07  # the latter of the delays, in samples
-_TOGETHER, _LEEWAY = 0.13, 1.7
+_TOGETHER, _ECHOING = 0.13, 0.3  # correlations
+_LEEWAY = 1.7
 
 
 class Twins:
@@ -35,10 +36,7 @@ class Twins:
         model = Model(memory, [row, row], slots, spare)
         model.settle(frames, 2 * expit(np.outer([2, -2], self._leans[slots])).astype(np.float32))
         envelopes = model.envelopes[self._bands, :2][..., own].swapaxes(0, 1)
-        changes = np.diff(np.log(envelopes / envelopes.mean(2, keepdims=True) + 0.01)).reshape(2, -1)
-        return (
-            model if np.corrcoef(changes)[0, 1] < _TOGETHER * leeway else None
-        )  # parts of one voice move as one
+        return model if _dependence(envelopes) < leeway else None
 
     def _lean(self, row: int, own: np.ndarray, leeway: float) -> bool:
         """Note to which of two each of a person's frames leans, if there seem to be two."""
@@ -55,6 +53,18 @@ class Twins:
         leans *= np.copysign(1, leans @ self._leans[own])  # so that they keep their outputs
         self._leans[:], self._leans[own] = 0, leans / abs(leans).mean()
         return strength > _STRONG / leeway
+
+
+def _dependence(envelopes: np.ndarray) -> float:
+    """Of (2, bands, frames). Over 1 if they change together, or one follows the other as an echo does."""
+
+    def correlation(one: np.ndarray, other: np.ndarray) -> float:
+        return np.corrcoef(one.ravel(), other.ravel())[0, 1]
+
+    levels = np.log(envelopes / envelopes.mean(2, keepdims=True) + 0.01)
+    levels -= levels.mean(2, keepdims=True)
+    echoing = max(correlation(levels[k, :, :-1], levels[1 - k, :, 1:]) for k in range(2))
+    return max(correlation(*np.diff(levels)) / _TOGETHER, echoing / _ECHOING)
 
 
 def _axis(sound: np.ndarray, faint: np.ndarray) -> tuple[np.ndarray, float]:

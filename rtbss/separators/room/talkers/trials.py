@@ -19,7 +19,7 @@ _HASTE = 0.025  # each review in which a candidate is heard asks for less certai
 _LINGERING = 20  # such reviews: to stay in doubt any longer would lose more speech than a mistake
 _TAKEOVER = 1.2  # times a person's own bins: then they have moved to where the young track is
 _KEPT = 0.97
-_NEAR = 0.4  # radians: a person who steps aside is far likelier than a neighbour this close
+_NEAR, _FAR = 0.4, 0.9  # radians
 _LEADS, _YIELDS = 0.4, 0.15
 
 
@@ -105,13 +105,19 @@ class Trials(dict[Track, dict[Track, Rivalry]]):
         if not elders:
             return None, None
         person, same = list(elders)[chances[:, SAME].argmax()], chances[:, SAME].max()
-        easy = elders[person].angle < _NEAR or (candidate and not admitting)
-        if same > (1 - _LIKELY if easy else max(_EVEN, _CERTAIN - haste) if candidate else _LIKELY):
+        if same > _needed(elders[person].angle, candidate, admitting, haste):
             if elders[person].overtaken:
                 return Outcome.MOVED, person
             if same > _CERTAIN or not candidate:
                 return Outcome.ECHO, person
         return None, None
+
+
+def _needed(angle: float, candidate: bool, admitting: bool, haste: float) -> float:
+    """To take a track for somebody known. A step is likelier than a close neighbour; a leap is not."""
+    if angle < _NEAR or (candidate and not admitting):
+        return 1 - _LIKELY
+    return max(_EVEN if angle < _FAR else _SURE, _CERTAIN - haste) if candidate else _LIKELY
 
 
 def lapsed(young: Track, now: int) -> bool:

@@ -29,7 +29,7 @@ def states(pattern, loud=(80, 100)):
     """Those of a known person after each review, in which they are heard (x) or not (.)."""
     track = Track.known(0, 0, id=0, home=None)
     for now, sign in enumerate(pattern, 1):
-        track.tally((tallies(*loud) if sign == "x" else tallies(0)).tolist(), 0, now)
+        track.tally((tallies(*loud) if sign == "x" else tallies(0)).tolist(), now)
         yield track.state
 
 
@@ -51,7 +51,7 @@ def test_a_breath_does_not_end_a_turn_and_a_pause_does():
 def test_a_track_learns_only_for_a_while_after_it_has_led():
     track, earnest = Track.known(0, -1000, id=0, home=None), []
     for now, bins in enumerate([30] * 20 + [80] + [30] * reviews(3)):
-        track.tally(tallies(bins).tolist(), 0, now)
+        track.tally(tallies(bins).tolist(), now)
         earnest.append(track.in_earnest(now))
     assert not any(earnest[:20]) and all(earnest[20 : 20 + reviews(1)]) and not earnest[-1]
 

@@ -28,9 +28,10 @@ from rtbss.jit import brief_kernel, step
 from rtbss.separators.room.grid import REVIEW
 from rtbss.separators.room.talkers.steering import weighed
 
-SHARE, COUNT, KEPT, FIT, GAIN, RISING = TALLIES = range(6)
+SHARE, COUNT, KEPT, FIT, GAIN, RISING, ECHO = TALLIES = range(7)
 """What is tallied of a track in each step: its share and number of the rising bins; how many it keeps against
-the candidates, and their squared cosines; a candidate's gain in log likelihood; and all rising bins."""
+the candidates, and their squared cosines; a candidate's gain in log likelihood; all rising bins; and
+those of its own that may be what is left of an echo."""
 CHANCE, COSINE, PART = range(3)
 """In each bin: the chance that it is a track's direct sound, how near it points, and a person's part."""
 
@@ -46,6 +47,7 @@ def weigh(
     vectors: np.ndarray,
     power: np.ndarray,
     rising: np.ndarray,
+    echoing: np.ndarray,
     precision: np.ndarray,
     microphones: int,
     tracks: np.ndarray,
@@ -61,7 +63,7 @@ def weigh(
     tallies: np.ndarray,
     bins: np.ndarray,
 ) -> None:
-    """Fill the `tracks`' rows of `tallies`, (steps, rows, 6), and of `bins`, (steps, 3, rows, bins).
+    """Fill the `tracks`' rows of `tallies`, (steps, rows, 7), and of `bins`, (steps, 3, rows, bins).
 
     Over a review, `sums` come to the tallies' means, and `together` to the products of the kept bins.
     The first tracks are the people.
@@ -79,7 +81,7 @@ def weigh(
         _share(ratios, up, count, tracks[:people], shares[1], chance)
         for k, row in enumerate(tracks):
             share, tally = shares[0, row], tallies[t, row]
-            gain = fit = own = kept = real(0)
+            gain = fit = own = kept = echo = real(0)
             for band in range(bands):
                 part = up[band] * joint[row, band]
                 if k >= people:
@@ -90,10 +92,12 @@ def weigh(
                     kept + part,
                     fit + part * cosine[row, band],
                 )
+                echo += part * lanes(echoing)[t, band]
                 for m in range(channels if learning and share > _LEAST_SHARE else 0):
                     lanes(fresh)[row, band, m] += u[band, m] * (along[row, band] * (part * min(1, 2 * share)))
             tally[SHARE], tally[COUNT], tally[RISING] = shares[int(k < people), row], total(own), count
             tally[KEPT], tally[GAIN], tally[FIT] = total(kept), total(gain), total(fit)
+            tally[ECHO] = total(echo)
             bass = lanes(power)[t, 0]
             lanes(voices)[row, 0] += bass * (tally[KEPT] * share * share / total(bass))
             for i in range(len(tally)):

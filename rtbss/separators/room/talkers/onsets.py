@@ -28,18 +28,19 @@ ABOVE_FLOOR, _RISING, _FADING = 8, 1.4, 0.5
 _LEAKAGE = 1e-6  # of a frame's power: what the window spills into empty bins
 _LOADING = 0.1
 _ECHO_LEFT = 0.01  # of what a canceller removes
+_DROWNED = 4  # a bin from which it removed this many times more than is left may be all echo
 _SMOOTH, _TAIL, _ECHO, _LOWEST, _FORMER_LOWEST = range(5)
 
 
 class Onsets:
-    """`hear` leaves `power`, `floor`, `rising` and the microphones' unit `vectors`, by step and bin."""
+    """`hear` leaves `power`, `floor`, `rising`, `echoing` and the unit `vectors`, by step and bin."""
 
     eager = False
     """Whether people are expected from the very first step, before any pause has shown the noise floor."""
 
     def __init__(self, bins: int, channels: int) -> None:
         bands = bins // WIDTH
-        self.power, self.floor, self.rising = zeros((3, REVIEW, bins))
+        self.power, self.floor, self.rising, self.echoing = zeros((4, REVIEW, bins))
         self.vectors = zeros((REVIEW, bands, channels), COMPLEX)
         self.precision = zeros((bands, channels, channels * WIDTH))
         """The inverse of the reverberation's coherence."""
@@ -69,6 +70,7 @@ class Onsets:
             self.power,
             self.floor,
             self.rising,
+            self.echoing,
             self.vectors,
         )
         self.rising[:, :_LOWEST_BIN] = 0
@@ -96,6 +98,7 @@ def _hear(
     power: np.ndarray,
     floors: np.ndarray,
     rising: np.ndarray,
+    echoing: np.ndarray,
     vectors: np.ndarray,
 ) -> int:
     level, channels = lanes(levels), len(usable)
@@ -123,6 +126,7 @@ def _hear(
             if spectra.shape[2] > channels:
                 removed = abs2(lanes(spectra)[t, band, channels]) * usable.sum()
                 level[_ECHO, band] = maximum(0.85 * level[_ECHO, band], removed + TINY)
+                lanes(echoing)[t, band] = level[_ECHO, band] / (level[_ECHO, band] + _DROWNED * p[band])
             least = (
                 maximum(ABOVE_FLOOR * floor, _RISING * level[_TAIL, band])
                 + _ECHO_LEFT * level[_ECHO, band]

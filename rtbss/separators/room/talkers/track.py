@@ -5,7 +5,7 @@ from enum import Enum
 from typing import Self
 
 from rtbss.separators.room.grid import REVIEW, STEP_S
-from rtbss.separators.room.talkers.evidence import COUNT, FIT, GAIN, KEPT, RISING
+from rtbss.separators.room.talkers.evidence import COUNT, ECHO, FIT, GAIN, KEPT, RISING
 
 REVIEW_S = REVIEW * STEP_S
 LONG_AGO = -(10**6)
@@ -69,7 +69,7 @@ class Track:
     gain: float = 0
     peak: float = 0
     echo: float = 0
-    """Its bins that came while a loudspeaker was heard."""
+    """Its bins that may be what is left of a loudspeaker."""
     rippled: float = 0
     held: float = 0
     """The part of its spectrum's ripple that was there a moment before: see `music.py`."""
@@ -103,7 +103,7 @@ class Track:
         """What seemed the start of a turn was a newcomer's."""
         self.state, self.heard_at = State.SILENT, self.woke_at - self.rested
 
-    def tally(self, tallies: list[float], echo: float, now: int) -> None:
+    def tally(self, tallies: list[float], now: int) -> None:
         """Take in the mean of a review's tallies."""
         count, self.kept, rising = tallies[COUNT], tallies[KEPT], tallies[RISING] + _HEARD_BINS
         self.share, self.part = count / rising, self.kept / rising
@@ -114,7 +114,7 @@ class Track:
         )
         self.led, self.peak = self.led + self.share**4, max(self.peak, self.share)
         self.led_at = now if self.part > _LEAD else self.led_at
-        self.echo += echo * self.kept
+        self.echo += tallies[ECHO]
         self.busy += ((self.state is State.SPEAKING) - self.busy) * REVIEW_S / _BUSY_S
         heard = self.share > _HEARD_SHARE and count > _HEARD_BINS
         if heard or tallies[GAIN] > _NOTICED_GAIN:

@@ -71,7 +71,14 @@ class Tracker:
             self.loudness[:] = self._sums[:] = self._together[:] = 0
         onsets.hear(spectra, self.learning)
         self._last = steps - 1
-        sound = onsets.vectors, onsets.power, onsets.rising, onsets.precision, self.microphones
+        sound = (
+            onsets.vectors,
+            onsets.power,
+            onsets.rising,
+            onsets.echoing,
+            onsets.precision,
+            self.microphones,
+        )
         known = self._rows, len(self.people), self.learning, signatures.vectors, self._shares
         seen = signatures.fresh, signatures.voices, signatures.unexplained
         weigh(*sound, *known, *seen, self._sums, self._together, self.tallies[:steps], self.bins)
@@ -88,16 +95,16 @@ class Tracker:
     def review(self, channels: list[int]) -> None:
         """`channels` are the usable ones."""
         self.now, self.mistaken = self.now + 1, []
-        tracks, echo = self.people + self.candidates, self.onsets.echo
+        tracks = self.people + self.candidates
         for track in tracks:
-            track.tally(self._sums[track.row].tolist(), echo, self.now)
+            track.tally(self._sums[track.row].tolist(), self.now)
         if channels != self._channels:
             self.microphones, self._channels = len(channels), channels
             self.onsets.use(channels)
             self._doubt()
             self._refine(tracks)
         if self.learning:
-            self._learn(echo)
+            self._learn()
         self._index()
 
     def guide(self, loudness: np.ndarray, heard: np.ndarray) -> None:
@@ -123,7 +130,7 @@ class Tracker:
         self._index()
         return person
 
-    def _learn(self, echo: float) -> None:
+    def _learn(self) -> None:
         if slow := self.now % _SLOW == 0:
             self.onsets.review()
             for person in self.people:
@@ -141,7 +148,7 @@ class Tracker:
         self._ripples.tally(
             self.onsets.power[last], self.onsets.floor[last], self.bins[last, CHANCE], self.people
         )
-        if echo > _CANCELLING and not self._cancelling:  # till now, the loudspeaker passed for a person
+        if not self._cancelling and self.onsets.echo > _CANCELLING:  # till now, it passed for a person
             self._cancelling = True
             self._doubt()
         for young in self.trials:

@@ -19,7 +19,7 @@ _HASTE = 0.025  # each review in which a candidate is heard asks for less certai
 _LINGERING = 20  # such reviews: to stay in doubt any longer would lose more speech than a mistake
 _TAKEOVER = 1.2  # times a person's own bins: then they have moved to where the young track is
 _KEPT = 0.97
-_NEAR, _FAR = 0.4, 0.9  # radians
+_NEAR, _FAR = 0.5, 0.9  # radians
 _LEADS, _YIELDS = 0.4, 0.15
 
 
@@ -97,6 +97,7 @@ class Trials(dict[Track, dict[Track, Rivalry]]):
         """From the judge's `chances` against each elder: what the track is, if that is clear, and whose."""
         elders, candidate = self[young], young.state is State.CANDIDATE
         haste, least = _HASTE * young.heard, _LIKELY if elders and young.heard < _LINGERING else _EVEN
+        least = _SURE if any(each.angle < _NEAR for each in elders.values()) else least
         asked = max(least, (_SURE if expected else _CERTAIN) - haste)
         if candidate and admitting and chances[:, OTHER].min() > asked:
             return Outcome.ADMITTED, None

@@ -55,7 +55,7 @@ class Running(subprocess.Popen):
         try:
             wait_until(lambda: found() or not self._reader.is_alive(), timeout)
             return found()[0]
-        except (TimeoutError, IndexError):
+        except TimeoutError, IndexError:
             raise AssertionError(f"no line {count} with {text!r} in:\n{self.log}") from None
 
     def finish(self, signal=None, timeout=PATIENCE_S):

@@ -8,14 +8,13 @@ import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba.core import event
 from numba.extending import register_jitable
 
 log = logging.getLogger(__name__)
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Everything that lets loops vectorise, without the promise that numbers are finite.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
@@ -26,22 +25,22 @@ _PROGRESS_S = 4
 _kernels: list[Any] = []
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable](function: Function) -> Function:
     """Compile `function`; it runs without the interpreter lock."""
     return _compiled(function, nogil=True)
 
 
-def brief_kernel(function: Function) -> Function:
+def brief_kernel[Function: Callable](function: Function) -> Function:
     """For microseconds of work per block: winning the lock back would take longer than the work."""
     return _compiled(function, nogil=False)
 
 
-def step(function: Function) -> Function:
+def step[Function: Callable](function: Function) -> Function:
     """A part of other kernels, never called from Python, which makes it quicker to compile."""
     return register_jitable(fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True)(function)
 
 
-def _compiled(function: Function, nogil: bool) -> Function:
+def _compiled[Function: Callable](function: Function, nogil: bool) -> Function:
     compiled = numba.njit(nogil=nogil, fastmath=_FAST_MATH, **_COMMON)(function)
     # Numba watches only the kernel's own file, though steps and constants of others are compiled into it.
     compiled._cache._cache_file._source_stamp = _fingerprint(Path(function.__code__.co_filename))

@@ -1,6 +1,6 @@
 """Install rtbss as its users do, and run the demo from another folder, with only the core dependencies.
 
-    python tools/check_package.py python3.11 python3.13
+    python tools/check_package.py python3.14
 
 Each Python gets the lowest versions that pyproject.toml allows, and the newest. With both, the demo
 runs from a wheel, and then from `pip install git+file://...`. Only what is committed is checked.

@@ -153,8 +153,8 @@ def lint(_):
 
 
 if __name__ == "__main__":
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit(f"run.py: rtbss needs Python 3.11 or newer, and this is {sys.version.split()[0]}")
+    if sys.version_info < (3, 14):  # noqa: UP036
+        sys.exit(f"run.py: rtbss needs Python 3.14, and this is {sys.version.split()[0]}")
     commands = {"demo": demo, "test": test, "lint": lint}
     if len(sys.argv) < 2 or sys.argv[1] not in commands:
         print(__doc__)

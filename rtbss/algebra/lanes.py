@@ -107,10 +107,13 @@ def _operator(symbols: tuple[Any, Any], build: Callable[..., Any]) -> None:
             lower_builtin(symbol, *pair)(_lowering(build))
 
 
-_operator((operator.add, operator.iadd), lambda b, x, y: [*map(b.fadd, x, y), *x[len(y) :], *y[len(x) :]])
+_operator(
+    (operator.add, operator.iadd),
+    lambda b, x, y: [*map(b.fadd, x, y, strict=False), *x[len(y) :], *y[len(x) :]],
+)
 _operator(
     (operator.sub, operator.isub),
-    lambda b, x, y: [*map(b.fsub, x, y), *x[len(y) :], *map(b.fneg, y[len(x) :])],
+    lambda b, x, y: [*map(b.fsub, x, y, strict=False), *x[len(y) :], *map(b.fneg, y[len(x) :])],
 )
 _operator((operator.mul, operator.imul), _product)
 _operator((operator.truediv, operator.itruediv), lambda b, x, y: [b.fdiv(p, *y) for p in x])

@@ -138,7 +138,7 @@ def _numbers(values: ArrayLike, name: str) -> np.ndarray:
     try:
         array = np.asarray(values)
         array = array.astype(complex if array.dtype.kind == "c" else float, copy=False)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise RtbssError(f"{name} must be a rectangular array of numbers") from None
     if not np.isfinite(array).all():
         raise RtbssError(f"there is NaN or infinity in {name}: every entry must be finite")

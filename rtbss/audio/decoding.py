@@ -45,7 +45,7 @@ class DecodedTrack(Track):
             try:
                 # With no protocol allowed, a playlist cannot make us open other files or addresses.
                 container = av.open(file, "r", container_options={"protocol_whitelist": "none"})
-            except (av.FFmpegError, OSError):
+            except av.FFmpegError, OSError:
                 raise RtbssError(
                     f"{self.name} is no sound or video file, or its header is damaged: "
                     f"see what ffmpeg -i {shlex.quote(self.name)} says of it"

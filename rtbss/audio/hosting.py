@@ -81,7 +81,7 @@ class Host:
             self._process.stdin.write(json.dumps({"action": action, **arguments}) + "\n")
             self._process.stdin.flush()
             answer = json.loads(self._process.stdout.readline())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             self._process.kill()
             self._process.wait()
             raise DeviceUnavailable("the sound system does not answer: restart its server") from None

@@ -23,7 +23,7 @@ class Place:
     speed: float = 1.0
     """Its seconds in one of the timeline's."""
 
-    def then(self, match: Match, lead_s: float = 0) -> "Place":
+    def then(self, match: Match, lead_s: float = 0) -> Place:
         """The place of a file that has this `match` with the one that is here."""
         start_s = match.at_s - (match.at_s + match.lag_s) / (1 + match.drift) - lead_s
         return Place(self.start_s + start_s / self.speed, self.speed * (1 + match.drift))

@@ -29,7 +29,7 @@ class Files:
     def name(self) -> str:
         return name_files(self.inputs)
 
-    def absolute(self) -> "Files":
+    def absolute(self) -> Files:
         """For a process that has another working folder."""
         others = (path and path.absolute() for path in (self.report, self.activity, self.reference))
         report, activity, reference = others

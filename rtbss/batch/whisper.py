@@ -35,7 +35,7 @@ class Whisper:
             self._pipeline: Any = transformers.pipeline(
                 "automatic-speech-recognition", model, dtype=torch.float32, trust_remote_code=False
             )
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise RtbssError(
                 f"cannot load the Whisper model '{model}': give a folder that holds one, or a Hugging Face "
                 "name such as openai/whisper-base, which needs the network the first time"

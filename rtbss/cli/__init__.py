@@ -86,5 +86,5 @@ def main() -> None:
     except MemoryError:
         typer.echo(f"error: {OUT_OF_MEMORY}", err=True)
         sys.exit(1)
-    except (KeyboardInterrupt, typer.Abort):
+    except KeyboardInterrupt, typer.Abort:
         sys.exit(128 + signal.SIGINT)

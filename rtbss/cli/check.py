@@ -47,7 +47,7 @@ def check(
         typer.echo(f"  {label:<10} {text}")
 
 
-def _describe(settings: "Settings") -> Iterator[tuple[str, str]]:
+def _describe(settings: Settings) -> Iterator[tuple[str, str]]:
     source, separator = settings.input, settings.separator
     channels = f", channels {','.join(map(str, source.channels))}" if source.channels else ""
     files = ", ".join(map(str, source.file or ()))

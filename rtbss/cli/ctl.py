@@ -100,7 +100,7 @@ def ctl(
             )
 
 
-def _connect(config: Path | None, url: str | None, token_file: Path | None) -> "Client":
+def _connect(config: Path | None, url: str | None, token_file: Path | None) -> Client:
     from rtbss.web.address import server_url
     from rtbss.web.client import Client
 

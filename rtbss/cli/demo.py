@@ -68,7 +68,7 @@ def _new_folder() -> Path:
     return Path(next(itertools.filterfalse(os.path.lexists, names)))
 
 
-def _measure(scene: "Scene", shared: dict[str, Any], folder: Path, force: bool) -> None:
+def _measure(scene: Scene, shared: dict[str, Any], folder: Path, force: bool) -> None:
     from rtbss.audio.reading import FileInput
     from rtbss.audio.writing import check_writable, split_paths
     from rtbss.cli import session
@@ -109,7 +109,7 @@ def _measure(scene: "Scene", shared: dict[str, Any], folder: Path, force: bool) 
     typer.echo("To watch it happen live, run this again with --web")
 
 
-def _serve(scene: "Scene", shared: dict[str, Any]) -> None:
+def _serve(scene: Scene, shared: dict[str, Any]) -> None:
     from rtbss.cli import session
     from rtbss.lab.scene import MIX
     from rtbss.settings import parse

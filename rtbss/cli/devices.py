@@ -37,7 +37,7 @@ def devices(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")]
             typer.echo(row.rstrip())
 
 
-def _survey() -> "list[Device]":
+def _survey() -> list[Device]:
     """Every device, with the one default of each kind, and the card behind each ALSA name of a server."""
     from dataclasses import replace
 
@@ -56,7 +56,7 @@ def _survey() -> "list[Device]":
     return found
 
 
-def _notes(device: "Device") -> str:
+def _notes(device: Device) -> str:
     notes = ["the default"] if device.default else []
     if device.address not in (None, device.name):
         notes.append(f"leads to {device.address}")
@@ -65,7 +65,7 @@ def _notes(device: "Device") -> str:
     return "; ".join(notes + _array_note(device))
 
 
-def _array_note(device: "Device") -> list[str]:
+def _array_note(device: Device) -> list[str]:
     if not (array := device.array):
         return []
     if device.lacks_raw_channels:

@@ -183,7 +183,7 @@ _FLAGS = {
 """The keys whose flag is not just their last word."""
 
 
-def settings(sections: dict[str, Any]) -> "Settings":
+def settings(sections: dict[str, Any]) -> Settings:
     """The same settings that a YAML file builds. A mistake is named by its flag."""
     from rtbss.settings import SettingError, parse
 

@@ -120,7 +120,7 @@ def separate(
 
 def read_flags(
     method: str, sources: str, channels: str | None, reference: str | None, assignments: list[str] | None
-) -> tuple[Path | None, Callable[..., "Job"]]:
+) -> tuple[Path | None, Callable[..., Job]]:
     """The reference's file, and what makes a job. A mistake is told once, however many jobs there are."""
     from rtbss import offline
     from rtbss.batch.job import Job
@@ -145,7 +145,7 @@ def read_flags(
     return Path(played["file"]) if "file" in played else None, job
 
 
-def _tell(job: "Job", future: "Future[Result]") -> bool:
+def _tell(job: Job, future: Future[Result]) -> bool:
     """Say how a job went, and return whether it went well."""
     if error := future.exception():
         log.error(_named(job, error if isinstance(error, RtbssError) else repr(error)))
@@ -158,7 +158,7 @@ def _tell(job: "Job", future: "Future[Result]") -> bool:
     return not result.error
 
 
-def summarise(job: "Job", result: "Result") -> None:
+def summarise(job: Job, result: Result) -> None:
     for note in result.notes:
         log.info(note)
     for warning in result.warnings:
@@ -171,11 +171,11 @@ def summarise(job: "Job", result: "Result") -> None:
         log.info(line)
 
 
-def _named(job: "Job", line: object) -> str:
+def _named(job: Job, line: object) -> str:
     return str(line) if str(job.files.inputs[0]) in str(line) else f"{job.files.name}: {line}"
 
 
-def _speaking_times(result: "Result") -> Iterator[str]:
+def _speaking_times(result: Result) -> Iterator[str]:
     if not result.turns:
         yield "  nobody was heard to speak"
         return
@@ -187,7 +187,7 @@ def _speaking_times(result: "Result") -> Iterator[str]:
 
 
 @contextmanager
-def progress_bar(total: int, quiet: bool, preparing: str, working: str) -> Iterator["Show"]:
+def progress_bar(total: int, quiet: bool, preparing: str, working: str) -> Iterator[Show]:
     if quiet or not sys.stderr.isatty():
         yield lambda number, share: None
         return

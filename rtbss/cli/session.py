@@ -48,7 +48,7 @@ class _Session:
         self._state: str | None = "ready" if self.is_recording and not settings.outputs else None
         self._signals: list[int] = []
 
-    def serving(self) -> "Server":
+    def serving(self) -> Server:
         from rtbss.web import Server
 
         replay = self._ask_again if self._can_replay else None
@@ -57,7 +57,7 @@ class _Session:
         typer.echo(f"Open {server.link}", err=True)
         return server
 
-    def serve(self, server: "Server") -> int:
+    def serve(self, server: Server) -> int:
         """A recording that is only for the page waits for it, and the page stays readable afterwards."""
         if self._state:
             log.info("the recording starts when the page opens")
@@ -127,7 +127,7 @@ class _Session:
             raise RtbssError("the recording has not ended: wait until it has")
         self._state = "starting"
 
-    def _play_again(self, server: "Server") -> None:
+    def _play_again(self, server: Server) -> None:
         """For the page and the loudspeakers only: the files are written already."""
         plays = tuple(output for output in self._settings.outputs if output.device)
         settings, former = self._settings.model_copy(update={"outputs": plays}), self._engine

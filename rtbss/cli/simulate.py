@@ -138,7 +138,7 @@ def _dry(
     microphones: int,
     samplerate: int | None,
     seconds: float | None,
-) -> "tuple[np.ndarray, int]":
+) -> tuple[np.ndarray, int]:
     from rtbss.lab import voices
     from rtbss.lab.simulate import check_size
     from rtbss.lab.tracks import dry_sources
@@ -160,7 +160,7 @@ def _dry(
     return voices.voices(number, rate, seconds or voices.SECONDS), rate
 
 
-def _microphones(text: str) -> "np.ndarray":
+def _microphones(text: str) -> np.ndarray:
     """(x, y) in metres."""
     import numpy as np
 

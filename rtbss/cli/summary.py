@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def show(engine: Engine, settings: "Settings", status: Status, elapsed: float, cut_short: bool) -> None:
+def show(engine: Engine, settings: Settings, status: Status, elapsed: float, cut_short: bool) -> None:
     source, rate = engine.input, status.samplerate
     if cut_short:
         log.warning(

@@ -23,7 +23,7 @@ _LINE_EVERY_S = 5
 _METER_RANGE_DB = 70
 
 
-def choose(engine: Engine, settings: "Settings", quiet: bool) -> AbstractContextManager[Show]:
+def choose(engine: Engine, settings: Settings, quiet: bool) -> AbstractContextManager[Show]:
     source = engine.input
     live = source.realtime or bool(settings.input.pipe)
     if live:
@@ -88,7 +88,7 @@ def _progress(engine: Engine) -> Iterator[Show]:
 
 
 @contextmanager
-def _meters(settings: "Settings") -> Iterator[Show]:
+def _meters(settings: Settings) -> Iterator[Show]:
     from rich.console import Console
     from rich.live import Live
 
@@ -97,7 +97,7 @@ def _meters(settings: "Settings") -> Iterator[Show]:
         yield lambda status: live.update(_panel(settings, status, console.width), refresh=True)
 
 
-def _panel(settings: "Settings", status: Status, width: int) -> "RenderableType":
+def _panel(settings: Settings, status: Status, width: int) -> RenderableType:
     from rich.text import Text
 
     span = max(10, min(40, width - 40))

@@ -75,7 +75,7 @@ class Hosting:
     def _port(self) -> int | None:
         return self._server.port if self._server else None
 
-    def _listen(self, engine: Engine | None, settings: Settings) -> "Server | None":
+    def _listen(self, engine: Engine | None, settings: Settings) -> Server | None:
         if not settings.control:
             return None
         from rtbss.web import Server

@@ -28,7 +28,7 @@ class MuteFile:
             return None
         try:
             return TAGS.validate_json(self.path.read_bytes())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return Tags().failing_closed(f"{self.path} cannot be read")
 
     def write(self, tags: Tags) -> bool:

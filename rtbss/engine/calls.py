@@ -4,9 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any, TypeVar
-
-Result = TypeVar("Result")
+from typing import Any
 
 
 class Calls:
@@ -17,7 +15,7 @@ class Calls:
         self.lock = threading.RLock()
         self._waiting: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
 
-    def submit(self, function: Callable[[], Result]) -> Future[Result]:
+    def submit[Result](self, function: Callable[[], Result]) -> Future[Result]:
         future: Future[Result] = Future()
         with self.lock:
             if self.thread in (None, threading.current_thread()):
@@ -37,7 +35,7 @@ class Calls:
             self.serve()
 
 
-def _settle(function: Callable[[], Result], future: Future[Result]) -> None:
+def _settle[Result](function: Callable[[], Result], future: Future[Result]) -> None:
     if future.set_running_or_notify_cancel():
         try:
             future.set_result(function())

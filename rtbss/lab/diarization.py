@@ -64,7 +64,7 @@ def read_rttm(path: Path) -> list[Span]:
         if (words := line.split())[:1] == ["SPEAKER"]:
             try:
                 start, length, person = float(words[3]), float(words[4]), words[7]
-            except (IndexError, ValueError):
+            except IndexError, ValueError:
                 start, length, person = -1, -1, ""
             if not (0 <= start < np.inf and 0 <= length < np.inf):
                 raise RtbssError(f"line {number} of {path} is not an RTTM turn: repair it or take it out")

@@ -44,7 +44,7 @@ class Separation(Iterator[np.ndarray]):
     def __next__(self) -> np.ndarray:
         return next(self._blocks)
 
-    def _run(self, read: Read) -> Generator[np.ndarray, None, None]:
+    def _run(self, read: Read) -> Generator[np.ndarray]:
         with self.separator as separator:
             aligned = Aligned(separator)
             for block in read():

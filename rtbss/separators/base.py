@@ -242,7 +242,7 @@ class Separator(ABC):
     @classmethod
     def for_recording(
         cls, read: Read, channels: int, samplerate: int, sources: int | None, **arguments: Any
-    ) -> "Separator":
+    ) -> Separator:
         """A separator that is ready to `process` the recording from its top, and then to `flush`.
 
         `arguments` are the constructor's. By default it has learned from the opening, several times if short.

@@ -106,7 +106,7 @@ def _compose(text: bytes) -> yaml.Node | None:
     except yaml.reader.ReaderError as error:
         line = text.count(b"\n", 0, error.position) + 1
         raise Unreadable(f"not plain text ({error.reason}): save the file as UTF-8", line) from None
-    except (ValueError, OverflowError):  # PyYAML lets these out, for numbers in escapes and directives
+    except ValueError, OverflowError:  # PyYAML lets these out, for numbers in escapes and directives
         raise Unreadable("not YAML: put text with a backslash in 'single quotes'", 1) from None
     except RecursionError:
         raise Unreadable(_TOO_DEEP, 1) from None

@@ -3,12 +3,9 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 
-def in_background(work: Callable[[], Result]) -> Future[Result]:
+def in_background[Result](work: Callable[[], Result]) -> Future[Result]:
     """Unlike an executor's, this thread never delays the end of the process, even while it compiles."""
     future: Future[Result] = Future()
     future.set_running_or_notify_cancel()

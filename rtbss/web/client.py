@@ -40,7 +40,7 @@ class Client:
                 f"no answer from {self.url} ({error.strerror or error}): "
                 "start rtbss with a control section or --web, or say where it is with --config or --url"
             ) from None
-        except (ValueError, KeyError, TypeError, http.client.HTTPException):
+        except ValueError, KeyError, TypeError, http.client.HTTPException:
             raise RtbssError(f"{self.url} is not an rtbss server: give --url http://HOST:PORT") from None
         if refusal:
             raise RtbssError(refusal)

@@ -80,7 +80,7 @@ class Streams:
         feed.join(listener)
         try:
             yield listener
-        except* (TimeoutError, ConnectionError):
+        except* TimeoutError, ConnectionError:
             transport.abort()
         finally:
             feed.leave(listener)

@@ -1,10 +1,10 @@
 """Make rtbss's two small networks again, from nothing: the tracker's judge, and the band gains.
 
-    pip install "torch>=2.9"
+    pip install torch
     python tools/train WORK
 
-It needs git and Debian's apt-get to fetch the speech, and about an hour on two cores. WORK keeps the speech,
-the scenes and the examples, in 30 GB. The weights are written into the package, in place of its own.
+It needs git and Debian's apt-get to fetch the speech, and one to three hours on two cores. WORK keeps the
+speech, scenes and examples, in 30 GB. The weights are written into the package, in place of its own.
 """
 
 import argparse
@@ -42,7 +42,7 @@ def make_judge(folder, seeds):
         print(f"wrote {JUDGE}, from {len(questions)} questions", flush=True)
 
 
-def make_gains(folder, seeds, batches):
+def make_gains(folder, seeds, batches, resume):
     import fitting
 
     with (folder / "features").open("wb") as features, (folder / "signals").open("wb") as signals:
@@ -53,7 +53,8 @@ def make_gains(folder, seeds, batches):
         np.memmap(features.name, np.float16, "r").reshape(-1, FEATURES, BANDS),
         np.memmap(signals.name, np.float16, "r").reshape(-1, 3, fitting.STEP),
     ]
-    np.savez(network.WEIGHTS, **fitting.train(*steps, batches).export()._asdict())
+    start = network.weights() if resume else None
+    np.savez(network.WEIGHTS, **fitting.train(*steps, batches, start).export()._asdict())
     print(f"wrote {network.WEIGHTS}, from {len(steps[0])} steps")
 
 
@@ -63,13 +64,14 @@ def main():
     parser.add_argument("--scenes", type=int, default=800)
     parser.add_argument("--batches", type=int, default=14000, help="for training the band gains")
     parser.add_argument("--only", choices=["judge", "gains"])
+    parser.add_argument("--resume", action="store_true", help="go on from the package's band gains")
     arguments = parser.parse_args()
     folder, seeds = arguments.work.resolve(), range(arguments.scenes)
     sounds.fetch(folder)
     if arguments.only != "gains":
         make_judge(folder, seeds)
     if arguments.only != "judge":
-        make_gains(folder, seeds, arguments.batches)
+        make_gains(folder, seeds, arguments.batches, arguments.resume)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from rtbss.separators.room.path.bands import CENTRES_HZ, band_filters, triangles
 from rtbss.separators.room.path.cues import LEARNED
 from rtbss.separators.room.path.features import LOUDNESS, SHAPE
 from rtbss.separators.room.path.gains import BACK
+from rtbss.separators.room.path.network import Weights
 
 _STEPS, _BATCH, _WARM_UP = 128, 10, 6
 _WEIGHTS, _EVERY, _FIRST_WORDS = (1, 0.15, 5), 8, 2
@@ -84,9 +85,12 @@ def odds(features: np.ndarray, signals: np.ndarray) -> np.ndarray:
     return summed / summed[-1]
 
 
-def train(features: np.ndarray, signals: np.ndarray, batches: int) -> Network:
+def train(features: np.ndarray, signals: np.ndarray, batches: int, start: Weights | None) -> Network:
+    """Weights that are only a `start` are moved half as fast."""
     torch.manual_seed(0)
-    network = Network()
+    network, pace = Network(), 0.5 if start else 1
+    if start:
+        network.adopt(start)
     inner = [each for each in network.blocks.parameters() if each.ndim == 2] + [network.first.weight]
     outer = [each for each in network.parameters() if not any(each is other for other in inner)]
     rates = {
@@ -114,7 +118,7 @@ def train(features: np.ndarray, signals: np.ndarray, batches: int) -> Network:
         sum(weight * (a + 0.4 * b) for weight, a, b in zip(_WEIGHTS, live, late, strict=True)).backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
         for optimiser, rate in rates.items():
-            optimiser.param_groups[0]["lr"] = rate * min(1 - batch / batches, (batch + 1) / 50)
+            optimiser.param_groups[0]["lr"] = pace * rate * min(1 - batch / batches, (batch + 1) / 50)
             optimiser.step()
         losses.append([error.item() for error in (*live, late[0])])
         if len(losses) % 500 == 0:

@@ -10,6 +10,9 @@ from rtbss.separators.room.path.features import FEATURES, LOUDNESS
 from rtbss.separators.room.path.gains import ASLEEP, LARGEST
 from rtbss.separators.room.path.network import BLOCKS, HINDSIGHT, UNITS, VOTES, Weights
 
+_HALVED = torch.cpu.get_capabilities().get("avx512_bf16", False)  # elsewhere bfloat16 is the slower
+_POOLING = torch.tensor([1] * UNITS + [0.25] * UNITS + [1])
+
 
 class Scan(torch.autograd.Function):
     """state[t] = kept[t] state[t - 1] + new[t]"""
@@ -68,7 +71,7 @@ class Network(nn.Module):
     def forward(self, features):
         """From (steps, batch, features, bands): gains (steps, batch, bands, 2) at once and with hindsight."""
         seen, awake = features[:, :, :-1].transpose(2, 3), features[:, :, -1:, AWAKE, None]
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, enabled=_HALVED):
             h = torch.relu(self.first(seen) + self.overall(features[:, :, -1:, :OVERALL]) + self.place)
             for block in self.blocks:
                 h, kept, new = block(h, seen[..., LOUDNESS, None], awake)
@@ -78,6 +81,17 @@ class Network(nn.Module):
         chances = now.sigmoid(), later.sigmoid()
         return [LARGEST * each[..., :2] * (1 - each[..., 2:]) + each[..., 2:] for each in chances]
 
+    def adopt(self, weights: Weights) -> None:
+        """The inverse of `export`."""
+        w = Weights(*map(torch.tensor, weights))
+        self.first.weight.data, self.overall.weight.data, self.place.data[:] = w.first, w.overall, w.place.T
+        biased = [(self.last, torch.cat([w.last, w.hindsight]))]
+        for block, beside, pooled, gates in zip(self.blocks, w.beside, w.pooled, w.gates, strict=True):
+            block.beside.weight.data[:] = beside
+            biased += [(block.pooled, pooled / _POOLING), (block.gates, gates)]
+        for layer, values in biased:
+            layer.weight.data[:], layer.bias.data[:] = values[:, :-1], values[:, -1]
+
     def export(self) -> Weights:
         def biased(layer):
             return torch.cat([layer.weight, layer.bias[:, None]], 1)
@@ -85,7 +99,7 @@ class Network(nn.Module):
         beside, pooled, gates = zip(
             *((b.beside.weight, biased(b.pooled), biased(b.gates)) for b in self.blocks), strict=True
         )
-        pooled = torch.stack(pooled) * torch.tensor([1] * UNITS + [0.25] * UNITS + [1])
+        pooled = torch.stack(pooled) * _POOLING
         layers = (
             self.first.weight,
             self.place.T,

@@ -34,7 +34,7 @@ class Model:
         """In samples, for the references that have been found."""
         return {r: float(self.loudspeakers.lags[r] + self._leads[r]) for r in self._found}
 
-    def copy(self, into: "Model | None" = None) -> "Model":
+    def copy(self, into: Model | None = None) -> Model:
         """Fresh memory costs far more than filling it, so an earlier copy's can be used again."""
         into = into or Model(*self._sizes)
         _overwrite(into, self)

@@ -27,7 +27,7 @@ class Timing(NamedTuple):
     """How long the network listens on before it decides."""
 
     @classmethod
-    def of(cls, grid: Grid, options: RoomOptions, wait: int) -> "Timing":
+    def of(cls, grid: Grid, options: RoomOptions, wait: int) -> Timing:
         latency = int(options.latency_ms * grid.samplerate / 1000)
         if not options.postfilter:
             return cls(wait, latency, 0, 0)

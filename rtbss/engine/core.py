@@ -14,7 +14,7 @@ import numpy as np
 from rtbss.algebra import copies
 from rtbss.audio import priority
 from rtbss.audio.base import READ_WAIT_S, Input, Output
-from rtbss.engine.calls import Calls, Result
+from rtbss.engine.calls import Calls
 from rtbss.engine.flow import Flow
 from rtbss.engine.paired import check_fit
 from rtbss.engine.ports import FINISH_S, Port, finish
@@ -103,7 +103,7 @@ class Engine:
             self._close()
         return self._done.wait(timeout)
 
-    def call(self, function: Callable[[], Result]) -> Future[Result]:
+    def call[Result](self, function: Callable[[], Result]) -> Future[Result]:
         """Run `function` between two blocks, also while the device is away. Audio waits for it."""
         return self._calls.submit(function)
 

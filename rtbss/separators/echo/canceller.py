@@ -127,7 +127,7 @@ class Canceller:
             return False
         past, heard = self._past, self._past.latest(_JUDGED_HOPS).sum(0)
         by, left = jump(self._copy, heard, past.references[:, : past.now], self._longest)
-        if not left < _BETTER * min(self._left.sum(), heard @ heard):
+        if not left < _BETTER * np.minimum(self._left.sum(), heard @ heard):
             return False
         model = self._copy.copy()
         model.postpone(by)

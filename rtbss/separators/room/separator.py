@@ -131,7 +131,8 @@ class Room(Listener):
                 survey.process(block)
         arrivals = survey.arrivals()
         if len(arrivals) == 1 and sources != 1:  # only the learner can tell whether that is two people
-            with cls(channels, samplerate, 2, **arguments | {"postfilter": 0}) as stream:
+            linear: dict[str, Any] = arguments | {"postfilter": 0}
+            with cls(channels, samplerate, 2, **linear) as stream:
                 arrivals = [arrivals[0]._replace(twins=stream._finds_twins(read))]
         people = sum((not arrival.music) + arrival.twins for arrival in arrivals)
         sources = sources or int(np.clip(people, 1, MOST_PEOPLE))

@@ -154,7 +154,12 @@ class Memory:
         self.channels, self.spectra = channels, spectra
 
     def _store(
-        self, spectrum: np.ndarray, loudness: np.ndarray, gain: float, people: tuple, slot: int
+        self,
+        spectrum: np.ndarray,
+        loudness: np.ndarray,
+        gain: float,
+        people: tuple[np.ndarray, np.ndarray, np.ndarray],
+        slot: int,
     ) -> None:
         bands = self._bins, self.grid.band(_VOICELESS_HZ), self.spectra, self.guide
         guide.store(spectrum, loudness, gain, self._enrolled, *people, *bands, slot)

@@ -94,6 +94,6 @@ def _similarities(directions: np.ndarray, weights: np.ndarray) -> np.ndarray:
     second = second - first * mean(second * first.conj()) / power
     first, second = first / np.sqrt(power), second / np.sqrt(mean(abs(second) ** 2) + _LOADING)
     cross, one, other = 2 * first * second.conj(), abs(first) ** 2, abs(second) ** 2
-    points = [each / (one + other + TINY) for each in (cross.real, cross.imag, one - other)]
-    points = np.hstack([(each - mean(each)) * weights for each in points])
+    axes = [each / (one + other + TINY) for each in (cross.real, cross.imag, one - other)]
+    points = np.hstack([(each - mean(each)) * weights for each in axes])
     return points @ points.T / np.square(weights).sum()

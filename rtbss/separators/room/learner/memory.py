@@ -2,7 +2,7 @@
 
 from collections import deque
 from functools import lru_cache
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from rocket_fft import r2c
@@ -153,16 +153,9 @@ class Memory:
             self.used[:] = self.clocks[:] = 0
         self.channels, self.spectra = channels, spectra
 
-    def _store(
-        self,
-        spectrum: np.ndarray,
-        loudness: np.ndarray,
-        gain: float,
-        people: tuple[np.ndarray, np.ndarray, np.ndarray],
-        slot: int,
-    ) -> None:
-        bands = self._bins, self.grid.band(_VOICELESS_HZ), self.spectra, self.guide
-        guide.store(spectrum, loudness, gain, self._enrolled, *people, *bands, slot)
+    def _store(self, spectrum: np.ndarray, loudness: np.ndarray, gain: float, people: Any, slot: int) -> None:
+        bands: Any = self._bins, self.grid.band(_VOICELESS_HZ), self.spectra, self.guide, slot
+        guide.store(spectrum, loudness, gain, self._enrolled, *people, *bands)
 
     def _frame(self, experience_s: float) -> tuple[np.ndarray, np.ndarray]:
         """The latest (channels, bins) spectrum, and its (rows, short bins) loudness."""

@@ -12,8 +12,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
+from llvmlite import binding, ir
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numba.np.arrayobj import populate_array
@@ -22,6 +22,8 @@ from numpy.typing import DTypeLike
 WIDTH = 16
 REAL = np.dtype([("re", np.float32, WIDTH)])
 COMPLEX = np.dtype([("re", np.float32, WIDTH), ("im", np.float32, WIDTH)])
+ONE_REGISTER = config.CPU_NAME is None and binding.get_host_cpu_features().get("avx512f", False)
+"""Whether real lanes fit into one of the processor's registers."""
 _CACHE_LINE = 64
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 

@@ -6,7 +6,7 @@ The first hop of taps applies directly, and the others through spectra, by overl
 import numpy as np
 from scipy import fft
 
-from rtbss.algebra.lanes import WIDTH, lanes, real
+from rtbss.algebra.lanes import WIDTH, as_complex, complex_of, lanes, real, run, unzipped, zipped
 from rtbss.jit import brief_kernel, step
 from rtbss.separators.echo.frames import sine_window, slide, transform, transform_back
 
@@ -71,8 +71,8 @@ class Responses:
 def _apply(played: np.ndarray, start: int, stop: int, heads: np.ndarray, echo: np.ndarray) -> None:
     channels, references, hop = heads.shape
     sums = np.empty(_RUN, np.float32)
-    for run in range(start, stop, _RUN):
-        first = min(run, hop - _RUN)  # a sample is summed alike, wherever it falls in a run
+    for begin in range(start, stop, _RUN):
+        first = min(begin, hop - _RUN)  # a sample is summed alike, wherever it falls in a run
         for m in range(channels):
             a = b = c = d = real(0)
             for r in range(references):
@@ -85,7 +85,7 @@ def _apply(played: np.ndarray, start: int, stop: int, heads: np.ndarray, echo: n
                         d + tap * samples[3],
                     )
             lanes(sums)[0], lanes(sums)[1], lanes(sums)[2], lanes(sums)[3] = a, b, c, d
-            for t in range(run, min(run + _RUN, stop)):
+            for t in range(begin, min(begin + _RUN, stop)):
                 echo[m, np.uintp(hop + t)] += sums[np.uintp(t - first)]
 
 
@@ -127,19 +127,40 @@ def _compare(
         for k in range(spectra.shape[1]):
             framed[r, newest, k] = spectra[2 * channels + references + r, k]
         for m in range(channels):  # as if the corrections that wait had been made
-            for age in range(PARTITIONS):
-                place = (newest - age) % PARTITIONS
-                for k in range(spectra.shape[1]):
-                    spectra[m, k] -= noted[m, r, age, k] * framed[r, place, k]
+            _accumulate(spectra[m], -1, noted[m, r], framed[r], newest)
+
+
+@step
+def _accumulate(total: np.ndarray, sign: int, parts: np.ndarray, past: np.ndarray, newest: int) -> None:
+    """Add each of the spectra `parts` times the one of that age in the ring `past`."""
+    bins, first, second = len(total), parts.view(np.float32), past.view(np.float32)
+    for band in range(bins // WIDTH):
+        value = as_complex(0)
+        for age in range(len(parts)):
+            then = (newest - age) % PARTITIONS
+            value += _band(first, age * bins + band * WIDTH) * _band(second, then * bins + band * WIDTH)
+        lanes(total)[band] += zipped(value) * sign
+    for k in range(bins - bins % WIDTH, bins):
+        for age in range(len(parts)):
+            total[k] += parts[age, k] * past[(newest - age) % PARTITIONS, k] * np.float32(sign)
+
+
+@step
+def _band(halves: np.ndarray, start: int) -> np.ndarray:
+    """Complex lanes from real and imaginary parts in turn."""
+    return unzipped(complex_of(run(halves, 2 * start), run(halves, 2 * start + WIDTH)))
 
 
 @brief_kernel
 def _note(gains: np.ndarray, errors: np.ndarray, noted: np.ndarray) -> None:
     for m in range(len(errors)):
         for i in range(gains.shape[1]):
-            for k in range(errors.shape[1]):
-                gain = complex(gains[0, i, k], gains[1, i, k])
-                noted[m, i // PARTITIONS, i % PARTITIONS, k] += gain * errors[m, k]
+            own, bins = noted[m, i // PARTITIONS, i % PARTITIONS], errors.shape[1]
+            for band in range(bins // WIDTH):
+                gain = complex_of(lanes(gains)[0, i, band], lanes(gains)[1, i, band])
+                lanes(own)[band] += zipped(gain * unzipped(lanes(errors[m])[band]))
+            for k in range(bins - bins % WIDTH, bins):
+                own[k] += complex(gains[0, i, k], gains[1, i, k]) * errors[m, k]
 
 
 @brief_kernel
@@ -193,10 +214,7 @@ def _advance(spectra: np.ndarray, past: np.ndarray, newest: int, changed: bool, 
     for row in range(len(sums)):
         m, ahead = row % channels, row < channels
         for r in range(references):
-            for age in range(PARTITIONS - ahead):
-                place = (newest - age) % PARTITIONS
-                for k in range(bins):
-                    sums[row, k] += spectra[m, r, age + ahead, k] * past[r, place, k]
+            _accumulate(sums[row], 1, spectra[m, r, int(ahead) :], past[r], newest)
     frames = np.empty((len(sums), 2 * hop), np.float32)
     transform_back(sums, frames)
     slide(echo, hop)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rtbss.algebra.lane_functions import sigmoid, tanh
-from rtbss.algebra.lanes import lanes, maximum, real, total
+from rtbss.algebra.lanes import ONE_REGISTER, lanes, maximum, real, total
 from rtbss.algebra.vectors import dot
 from rtbss.jit import step
 from rtbss.separators.room.path.bands import BANDS
@@ -102,14 +102,16 @@ def infer(
 
 @step
 def _product(matrix: np.ndarray, inputs: np.ndarray, outputs: np.ndarray) -> None:
-    """Four rows at a time, so that eight sums are under way at once."""
+    """Four rows at a time, so that several sums are under way; and both halves, if the registers hold them."""
     x, y = lanes(inputs), lanes(outputs)
     for row in range(0, len(matrix), 4):
-        a = b = c = d = e = f = g = h = real(0)
-        first, second, third, fourth = matrix[row], matrix[row + 1], matrix[row + 2], matrix[row + 3]
-        for i in range(matrix.shape[1]):
-            low, high = x[i, 0], x[i, 1]
-            a, b, c, d = a + first[i] * low, b + first[i] * high, c + second[i] * low, d + second[i] * high
-            e, f, g, h = e + third[i] * low, f + third[i] * high, g + fourth[i] * low, h + fourth[i] * high
-        y[row, 0], y[row, 1], y[row + 1, 0], y[row + 1, 1] = a, b, c, d
-        y[row + 2, 0], y[row + 2, 1], y[row + 3, 0], y[row + 3, 1] = e, f, g, h
+        one, two, three, four = matrix[row], matrix[row + 1], matrix[row + 2], matrix[row + 3]
+        for half in range(1 if ONE_REGISTER else 2):
+            a = b = c = d = e = f = g = h = real(0)
+            for i in range(matrix.shape[1]):
+                low, high = x[i, half], x[i, 1]
+                a, b, c, d = a + one[i] * low, b + two[i] * low, c + three[i] * low, d + four[i] * low
+                e, f, g, h = e + one[i] * high, f + two[i] * high, g + three[i] * high, h + four[i] * high
+            y[row, half], y[row + 1, half], y[row + 2, half], y[row + 3, half] = a, b, c, d
+            if ONE_REGISTER:  # otherwise the compiler drops these sums
+                y[row, 1], y[row + 1, 1], y[row + 2, 1], y[row + 3, 1] = e, f, g, h

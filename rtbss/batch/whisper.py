@@ -62,7 +62,7 @@ class Whisper:
             self._languages[talker] = self._language or self._detect(speech)
         settings = {
             "language": self._languages.get(talker),
-            "num_beams": 4,
+            "num_beams": 1,
             "temperature": (0.0, 0.4, 0.8),  # each is tried only if the last went round in a loop
             "compression_ratio_threshold": 2.0,
             "max_new_tokens": min(_MOST_TOKENS, round(_TOKENS_A_SECOND * (1 + len(speech) / RATE))),

@@ -141,6 +141,7 @@ class Puppet(Tracker):
         self._turns, self.turns = Turns(REVIEW_S), []
 
     def verdict(self, young):
+        self.features(young)  # which also measures their angles
         elders = list(self.trials[young]) or [None]
         said = [
             trials.OTHER if self.says == trials.SAME and each is not self.whom else self.says
@@ -191,6 +192,20 @@ def test_a_delay_that_is_a_period_out_is_found_again(wrong):
     signatures.delays[0] = delays + np.array([0, 0, wrong, 0])
     signatures.realign(0)
     assert signatures.delays[0] == pytest.approx(delays, abs=0.1)
+
+
+def test_an_inverted_microphone_is_not_left_half_a_period_late():
+    signatures = Signatures(1, 256, 3)
+    signatures.learned[0] = pack(np.outer([10, -10, 10], np.ones(256, complex)))
+    signatures.delays[0] = 0, -2, 0
+    signatures.realign(0)
+    assert signatures.delays[0] == pytest.approx(0, abs=0.1)
+
+
+def test_an_inverted_microphone_is_known_from_a_hiss_with_no_bass():
+    hiss = np.outer([1, -0.5], np.arange(256) > 110) + 0j
+    delays, _ = Signatures(1, 256, 2).sketch(pack(hiss[:, None] * hiss))
+    assert delays == pytest.approx(0, abs=0.1)
 
 
 def test_a_candidate_who_is_somebody_else_becomes_a_person_whose_turn_began_with_their_first_sound():

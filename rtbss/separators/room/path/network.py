@@ -102,7 +102,7 @@ def infer(
 
 @step
 def _product(matrix: np.ndarray, inputs: np.ndarray, outputs: np.ndarray) -> None:
-    """Four rows at a time, so that several sums are under way; and both halves, if the registers hold them."""
+    """Four rows at a time, so that several sums are under way; both halves if the registers hold them."""
     x, y = lanes(inputs), lanes(outputs)
     for row in range(0, len(matrix), 4):
         one, two, three, four = matrix[row], matrix[row + 1], matrix[row + 2], matrix[row + 3]

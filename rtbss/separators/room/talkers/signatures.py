@@ -69,7 +69,9 @@ class Signatures:
         rough = seen / np.sqrt(np.linalg.norm(seen, axis=0) + TINY)
         found = self.sketch(pack(rough[:, None] * rough.conj()))[0]
         both = np.stack([self.delays[track], found])[..., None]
-        before, after = abs((seen * np.exp(2j * np.pi * CYCLES[: seen.shape[1]] * both)).sum(1)).sum(1)
+        aligned = seen * np.exp(2j * np.pi * CYCLES[: seen.shape[1]] * both)
+        signs = np.sign((aligned * aligned[:, :1].conj()).real.sum(2, keepdims=True))  # one may be inverted
+        before, after = abs((aligned * signs).sum(1)).sum(1)
         if after > _BETTER * before:
             self.delays[track] = found + np.median(self.delays[track] - found)
 

@@ -8,14 +8,14 @@ from rocket_fft import c2r
 
 from rtbss.algebra.lane_functions import turned
 from rtbss.algebra.lane_matrices import TINY
-from rtbss.algebra.lanes import WIDTH, abs2, as_complex, complex_matrix, conj, lanes, real, sqrt, total
+from rtbss.algebra.lanes import WIDTH, abs2, as_complex, complex_matrix, conj, imag, lanes, real, sqrt, total
 from rtbss.jit import brief_kernel, step
 from rtbss.separators.room.grid import MOST_BINS
 
 _SIZE = 2 * MOST_BINS
 CYCLES = (np.arange(MOST_BINS) / _SIZE).astype(np.float32)
 _LONGEST_DELAY = 100  # two metres
-_FINE = 4
+_FINE, _QUADRATURE = 4, 0.27
 
 
 @step
@@ -30,6 +30,18 @@ def weighed(precision: np.ndarray, vectors: np.ndarray, row: int, i: int) -> np.
     for j in range(1, len(precision)):
         product += precision[i, j] * vectors[row, j]
     return product
+
+
+@step
+def _undelayed(cross: np.ndarray) -> bool:
+    """As from a mixing desk, where sources of either sign would together pass for one with a delay."""
+    across = whole = real(0)
+    for band in range(cross.shape[1]):
+        across, whole = (
+            across + sqrt(abs2(as_complex(imag(cross[0, band])))),
+            whole + sqrt(abs2(cross[0, band])),
+        )
+    return total(across) < _QUADRATURE * total(whole)
 
 
 @brief_kernel
@@ -66,6 +78,8 @@ def strongest(products: np.ndarray, delays: np.ndarray, learned: np.ndarray) -> 
             )
         sign = -1 if total(bass) < 0 else 1
         best = best if sign > 0 else worst
+        if _undelayed(plain):
+            best, sign = 0, -1 if correlation[0] < 0 else 1
         before, peak, after = (
             sign * correlation[best - 1],
             sign * correlation[best],

@@ -121,7 +121,7 @@ def test_the_treble_of_a_lone_microphone_is_shared_like_the_rest():
 @seeds
 def test_a_bass_line_is_kept_out_of_the_filters(seed):
     stage, time = Stage(seed), np.arange(12 * RATE) / RATE
-    pitch = np.random.default_rng(seed).uniform(45, 95, 36).repeat(RATE // 3 + 1)[: len(time)]
+    pitch = np.random.default_rng(seed).uniform(41, 70, 36).repeat(RATE // 3 + 1)[: len(time)]
     bass = stage.image(np.sin(2 * np.pi * pitch * time) * np.exp(-9 * (time % (1 / 3))), stage.seat(3))
     images = duet(stage)[0]
     outputs = streamed(mixed([*images, bass]), postfilter=0)

@@ -7,13 +7,12 @@ from sounds import RATE
 
 from rtbss.separators.room.grid import Grid
 from rtbss.separators.room.path.bands import CENTRES_HZ, band_filters, triangles
-from rtbss.separators.room.path.cues import LEARNED
 from rtbss.separators.room.path.features import LOUDNESS, SHAPE
 from rtbss.separators.room.path.gains import BACK
 from rtbss.separators.room.path.network import Weights
 
 _STEPS, _BATCH, _WARM_UP = 128, 10, 6
-_WEIGHTS, _EVERY, _FIRST_WORDS = (1, 0.15, 5), 8, 2
+_WEIGHTS = 1, 0.15, 5
 _GRID = Grid.of(RATE, 432)
 STEP = _GRID.step
 _HALF, _AHEAD, _BACK = STEP // 2, STEP // 4, int(BACK * STEP)
@@ -76,15 +75,6 @@ def errors(made, wanted, microphone, colour):
     )
 
 
-def odds(features: np.ndarray, signals: np.ndarray) -> np.ndarray:
-    """Cumulative chances that an example starts at every `_EVERY`th step. First words count more."""
-    wanted = np.square(signals[::_EVERY, -1], dtype=np.float32).mean(1)
-    first = (features[::_EVERY, -1, LEARNED] < 0.35) & (wanted > 0.03)
-    ahead = _STEPS // _EVERY
-    summed = np.cumsum(1 + _FIRST_WORDS * np.convolve(first, np.ones(ahead) / ahead, "valid")[:-1])
-    return summed / summed[-1]
-
-
 def train(features: np.ndarray, signals: np.ndarray, batches: int, start: Weights | None) -> Network:
     """Weights that are only a `start` are moved half as fast."""
     torch.manual_seed(0)
@@ -105,9 +95,8 @@ def train(features: np.ndarray, signals: np.ndarray, batches: int, start: Weight
         np.random.default_rng(0),
         [],
     )
-    summed = odds(features, signals)
     for batch in range(batches):
-        steps = _EVERY * summed.searchsorted(random.random(_BATCH)) + np.arange(_STEPS)[:, None]
+        steps = random.integers(len(features) - _STEPS, size=_BATCH) + np.arange(_STEPS)[:, None]
         colour = coloured(seen := torch.from_numpy(features[steps]).float(), random)
         now, later = network(seen)
         sounds = torch.from_numpy(signals[steps.T]).transpose(1, 2).flatten(2).float()

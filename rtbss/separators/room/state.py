@@ -79,6 +79,7 @@ def restore(state: State, tracker: Tracker, seats: Seats, background: Background
             seats.holders[output] = person
     tracker.next_id = max(tracker.next_id, int(state["next_id"]))
     # The stream may open in mid-word, which must not pass for the noise floor.
+    tracker.onsets.eager = not state["floor"].any()
     hush = lanes.pack(np.tile(np.sqrt(state["floor"] / channels) + 0j, (channels, 1)))
     for _ in range(2 * REVIEW):
         tracker.onsets.hear(hush[None], False)

@@ -18,8 +18,8 @@ from rtbss.separators.room.options import RoomOptions
 _MOST_MODELLED = 6
 _FIRST_S = 0.4  # of a person's speech, before they are modelled
 _RELEARNED_S = 3  # before a new start replaces filters that still work
-# A fit keeps its early mistakes, so it is redone as anybody's speech grows, by this factor for each person.
-_GROWTH, _GROWN_S = 1.37, 20
+# A fit keeps its early mistakes, so it is redone as anybody's speech grows, by this factor for each other one.
+_GROWTH, _GROWN_S = 1.7, 20
 _REFRESH_S, _REVISED_S = 40, 8
 _REST_IN_OVERLAP, _REST_IN_TURN = (0.15, 1), (0.3, 5)  # a part of the speech so far, and the most seconds
 _LATELY_S, _SILENT_STAKE = 0.6, 0.5
@@ -123,7 +123,7 @@ class Learner:
         """Whether there is much more to learn from than at the last fresh fit or, after a move, much less."""
         assert self._model
         people = self._model.people
-        growth, before = _GROWTH ** (max(2, len(people)) / self._pace), self._fresh_at[people]
+        growth, before = _GROWTH ** (max(1, len(people) - 1) / self._pace), self._fresh_at[people]
         due = np.where(before < _GROWN_S, before * growth, before + _REFRESH_S / self._pace)
         return bool((clocks >= due).any()) or not 1 / 3 < amount / (self._amount + 1e-6) < 3
 

@@ -19,8 +19,6 @@ CUES = IN_BANDS + 1
 THEIRS, MINE = 0, 2
 """The rows with the chances, times 2, that the direct sound is another person's or the holder's."""
 OVERALL = 15
-LEARNED = 4
-"""Of those: how much speech the holder's filter has heard."""
 AWAKE, LEAST = OVERALL, OVERALL + 1
 """Not for the network: whether the output works at all, and its least gain. The network hesitates over a
 newcomer, but on a lone output that nobody else is using, any sound that begins may be a command."""

@@ -171,7 +171,7 @@ class Tracker:
             alike = likeness.compare(
                 motions, signatures.vectors, signatures.voices, row, person.row, precision
             )
-            rivalry.angle = alike[likeness.ANGLE]
+            rivalry.angle = alike[likeness.ANGLE] if young.home == person.home else np.pi
             pairs.append(judge.compare(young, person, rivalry, alike, self.now))
         return np.array([own + pair for pair in pairs or [judge.ALONE]], np.float32)
 

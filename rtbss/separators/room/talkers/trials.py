@@ -36,7 +36,7 @@ class Rivalry:
 
     silent_before: int
     angle: float = 0
-    """Between them, when they were last compared."""
+    """Between them, when last compared. People with different own microphones are opposite."""
     mine: float = 0
     theirs: float = 0
     """Their bins."""

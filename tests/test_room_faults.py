@@ -122,11 +122,12 @@ def test_a_recording_is_separated_before_during_and_after_a_microphone_fails(see
 @seeds
 @pytest.mark.parametrize("gap", [0, np.nan])
 def test_after_a_gap_all_is_as_it_was(seed, gap):
+    """The gap is put in, so that both runs have heard the same speech."""
     images, mix, clean = duet(Stage(seed))
-    spoiled, seats = mix.copy(), order(images, clean, LATE)
-    spoiled[span(6, 8)] = gap
-    before, after = (gains(images, outputs[:, seats], span(9)) for outputs in (clean, streamed(spoiled)))
-    assert after.mean() > before.mean() - 3
+    spoiled, seats = np.insert(mix, [span(6).start] * 2 * RATE, gap, 0), order(images, clean, LATE)
+    resumed = np.delete(streamed(spoiled), span(6, 8), 0)
+    before, after = (gains(images, outputs[:, seats], span(7)) for outputs in (clean, resumed))
+    assert after.mean() > before.mean() - 2
 
 
 @pytest.mark.filterwarnings("error")

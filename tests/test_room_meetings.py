@@ -58,11 +58,7 @@ def test_everyone_is_counted_once_and_known_again(seed, manner, array, people, s
 
 @seeds
 @kinds
-def test_each_turn_comes_whole_on_the_output_that_its_talker_holds(
-    seed, manner, array, people, sources, request
-):
-    short = seed == 2 and people > sources
-    request.applymarker(pytest.mark.xfail(short, reason="a newcomer's first turn begins late"))
+def test_each_turn_comes_whole_on_the_output_that_its_talker_holds(seed, manner, array, people, sources):
     script, images, _, outputs, talkers, _ = attended(seed, manner, array, people, sources)
     held = {}
     for (start, end, who), present in zip(script, talkers, strict=True):

@@ -10,7 +10,7 @@ from rtbss.separators.room.grid import Grid
 from rtbss.separators.room.path.bands import BANDS, Bank, banded
 from rtbss.separators.room.talkers.evidence import CHANCE, COSINE, COUNT, PART, SHARE
 from rtbss.separators.room.talkers.seats import Seats
-from rtbss.separators.room.talkers.track import State
+from rtbss.separators.room.talkers.track import INCESSANT, State
 from rtbss.separators.room.talkers.tracker import Tracker
 
 IN_BANDS = 9
@@ -44,7 +44,8 @@ class Cues:
         latest = max(tracker.people, key=lambda person: person.heard_at, default=None)
         overall, vacant = (1 / tracker.microphones, len(tracker.people) ** 0.5 / 2), seats.vacant
         yielding = seats.yielding
-        lone = len(seats.holders) == 1 and not yielding and not tracker.onsets.echo
+        quiet = not tracker.onsets.echo and all(person.busy < INCESSANT for person in tracker.people)
+        lone = len(seats.holders) == 1 and quiet
         sought = lone and any(each.share > _SOUGHT for each in tracker.candidates)
         for k, holder in enumerate(seats.places):
             speaks = bool(holder and holder.state is State.SPEAKING)

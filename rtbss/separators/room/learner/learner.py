@@ -18,7 +18,7 @@ from rtbss.separators.room.options import RoomOptions
 _MOST_MODELLED = 6
 _FIRST_S = 0.4  # of a person's speech, before they are modelled
 _RELEARNED_S = 3  # before a new start replaces filters that still work
-# A fit keeps its early mistakes, so it is redone as anybody's speech grows, by this factor for each other one.
+# A fit keeps its early mistakes, so it is redone as anybody's speech grows: by this for each other person.
 _GROWTH, _GROWN_S = 1.7, 20
 _REFRESH_S, _REVISED_S = 40, 8
 _REST_IN_OVERLAP, _REST_IN_TURN = (0.15, 1), (0.3, 5)  # a part of the speech so far, and the most seconds

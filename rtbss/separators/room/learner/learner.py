@@ -26,7 +26,7 @@ _LATELY_S, _SILENT_STAKE = 0.6, 0.5
 _UNSEATED_S = 1.5  # silent for longer, somebody without an output is in nobody's way
 _NEGLIGIBLE = 0.1
 _RESTLESS, _MOST_SPARE = 0.85, 3  # people whose frames are less near than this fill more of the model's rows
-_IMAGINED_S, _STRANGER_EVERY = 2, 8
+_IMAGINED_S, _STRANGER_EVERY = 1.3, 8
 
 
 class Person(NamedTuple):

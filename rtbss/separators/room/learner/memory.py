@@ -16,7 +16,7 @@ from rtbss.separators.room.learner import guide
 BACKGROUND = MOST_PEOPLE
 """The row after the people's."""
 _LEVEL_S, _HISS, _VOICELESS_HZ = 2, 0.05, 75
-_OUTGROWN_S = 4  # by then, real frames have taken over from the made-up ones of a saved state
+_OUTGROWN_S = 2.3  # by then, real frames have taken over from the made-up ones of a saved state
 _SHORTEST, _WIDENING_S = 0.5, 4
 _UNNOTICED_S = 1  # for so long, a newcomer may have been taken for the others
 _NEAR = 0.5  # radians: a frame counts for less once its people have moved this far

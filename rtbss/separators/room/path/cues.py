@@ -9,6 +9,7 @@ from rtbss.jit import brief_kernel
 from rtbss.separators.room.grid import Grid
 from rtbss.separators.room.path.bands import BANDS, Bank, banded
 from rtbss.separators.room.talkers.evidence import CHANCE, COSINE, COUNT, PART, SHARE
+from rtbss.separators.room.talkers.onsets import ABOVE_FLOOR
 from rtbss.separators.room.talkers.seats import Seats
 from rtbss.separators.room.talkers.track import INCESSANT, State
 from rtbss.separators.room.talkers.tracker import Tracker
@@ -21,7 +22,7 @@ THEIRS, MINE = 0, 2
 OVERALL = 15
 AWAKE, LEAST = OVERALL, OVERALL + 1
 """Not for the network: whether the output works at all, and its least gain. The network hesitates over a
-newcomer, but on a lone output that nobody else is using, any sound that begins may be a command."""
+newcomer, but on a lone output in a quiet room, any sound that begins may be a command."""
 _STEADY = 7  # of the overall cues are set at each review
 _VIGIL = 60  # steps for which an output stays awake after a sign of its talker
 _SIGN_SHARE, _SIGN_BINS = 0.15, 3
@@ -106,6 +107,7 @@ def _read(
             products[0, lane], products[1, lane] = p[lane] + TINY, lanes(floor)[t, lane]
             products[2, lane], products[3, lane] = p[lane] * lanes(rising)[t, lane], p[lane] * strange
         banded(bank, products[:4], common)
+        least = min(1, former[1, 0]) * max(0, 1 - ABOVE_FLOOR * common[1].sum() / common[0].sum())
         for k, own in enumerate(rows):
             mine, share = (
                 (tally[own, COUNT], tally[own, SHARE]) if own >= 0 else (np.float32(0), np.float32(0))
@@ -113,7 +115,7 @@ def _read(
             sign = max(mine, steady[k, 0] * max(stranger, up - known - 0.4 * up))
             vigils[k] = _VIGIL if sign > max(_SIGN_BINS, _SIGN_SHARE * up) else max(0, vigils[k] - 1)
             overall = cues[t, k, IN_BANDS]
-            overall[AWAKE], overall[LEAST] = vigils[k] > 0, steady[k, _STEADY] * min(1, former[1, 0])
+            overall[AWAKE], overall[LEAST] = vigils[k] > 0, steady[k, _STEADY] * least
             if not vigils[k]:
                 continue
             for lane in range(count):

@@ -44,7 +44,11 @@ class Cues:
         speaking = sum(person.state is State.SPEAKING for person in tracker.people)
         latest = max(tracker.people, key=lambda person: person.heard_at, default=None)
         overall, vacant = (1 / tracker.microphones, len(tracker.people) ** 0.5 / 2), seats.vacant
-        yielding = seats.yielding
+        strangers = seats.awaited(tracker.people) + [each for each in tracker.candidates if not each.familiar]
+        self._strangers = np.array([track.row for track in strangers], np.intp)
+        yielding = seats.yielding and any(
+            each.lately(tracker.now) or each.share > _SIGN_SHARE for each in strangers
+        )
         quiet = not tracker.onsets.echo and all(person.busy < INCESSANT for person in tracker.people)
         lone = len(seats.holders) == 1 and quiet
         sought = lone and any(each.share > _SOUGHT for each in tracker.candidates)
@@ -58,8 +62,6 @@ class Cues:
             self._steady[k] = k == vacant, speaks, speaks and yielding, others, learned, *overall, eager
             if holder is latest and (holder or k == vacant):
                 self._vigils[k] = _VIGIL
-        strangers = seats.awaited(tracker.people) + [each for each in tracker.candidates if not each.familiar]
-        self._strangers = np.array([track.row for track in strangers], np.intp)
 
     def read(self, tracker: Tracker, steps: int) -> np.ndarray:
         """(steps, outputs, CUES, BANDS) for the steps that the tracker has just heard."""

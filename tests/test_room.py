@@ -244,6 +244,15 @@ def test_a_call_with_no_bleed_comes_through_as_it_is(seed, request):
 
 
 @seeds
+def test_a_recorded_call_comes_back_as_it_is(seed):
+    voices = [
+        during(Stage(seed).voice(k, 16), *[turn[:2] for turn in CALL if turn[2] == k]) for k in range(3)
+    ]
+    outputs = np.vstack(list(separate_stream(lambda: [np.transpose(voices)], 3, RATE)))
+    np.testing.assert_allclose(outputs.T, voices, atol=1e-3)
+
+
+@seeds
 @pytest.mark.parametrize(
     "options",
     [{"latency_ms": 2}, {"latency_ms": 256}, {"effort": 0.1, "frame_ms": 96, "memory_s": 4}],

@@ -49,6 +49,8 @@ class Room(Listener):
         super().prepare()
         grid, options = self.grid, self.options
         lag = 0 if self._arrivals is None else grid.hops(options.memory_s / 2)
+        self._ahead_s = lag * grid.hop / grid.samplerate / 2
+        """About how much more of somebody the learner will have heard when the audio is filtered."""
         timing = Timing.of(grid, options, lag * grid.hop)
         self.latency, self.late_updates = sum(timing), 0
         self.tracker.admitting, self.tracker.onsets.eager = self._arrivals is None, self._arrivals is not None
@@ -136,9 +138,12 @@ class Room(Listener):
                 arrivals = [arrivals[0]._replace(twins=stream._finds_twins(read))]
         people = sum((not arrival.music) + arrival.twins for arrival in arrivals)
         sources = sources or int(np.clip(people, 1, MOST_PEOPLE))
-        if not arrivals and not survey.references:  # too short, or not speech: it comes back as it is
-            arguments |= {"postfilter": 0}
-        return cls(channels, samplerate, sources, arrivals=arrivals, **_FOR_RECORDINGS | arguments)
+        homes = {arrival.portrait.home for arrival in arrivals if arrival.sealed}
+        if as_it_is := len(homes) == people == len(arrivals) and not survey.references:
+            arguments |= {"postfilter": 0}  # it is too short, not speech, or already separate
+        room = cls(channels, samplerate, sources, arrivals=arrivals, **_FOR_RECORDINGS | arguments)
+        room.frozen = as_it_is
+        return room
 
     def _finds_twins(self, read: Read) -> bool:
         self.warns = False
@@ -161,7 +166,9 @@ class Room(Listener):
             self.seats.offer(person, person.id)
         places = self.seats.places
         ids = [held.id if held else STRANGER for held in places]
-        self._cues.review(tracker, self.seats, [lesson.heard_s(id) for id in ids])
+        self._cues.review(
+            tracker, self.seats, [lesson.heard_s(id) + self._ahead_s * (id != STRANGER) for id in ids]
+        )
         busy = any(
             person.state is State.SPEAKING and person.id in lesson.designs for person in tracker.people
         )

@@ -1,5 +1,6 @@
 """A first pass over a recording, to find who is in it and when they arrive."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from rtbss.separators.room.talkers.tracker import Portrait
 _PORTRAYED = 12  # reviews in which somebody is heard: then their signature is clear, and has not gone far
 _LEAST_S = 0.7  # heard for less, it was a cough or a reflection
 _EARLY_S = 3
+_BLEED, _OFTEN = 1e-3, 0.25  # of the power in the other microphones; and of the time, as people overlap
 _TREBLE, _ALIKE = slice(3, None), 0.6  # bands above 1.5 kHz, where places differ most
 
 
@@ -19,6 +21,8 @@ class Arrival(NamedTuple):
     review: int
     portrait: Portrait
     music: bool
+    sealed: bool = False
+    """Whether only their own microphone hears them, as in a recorded call."""
     twins: bool = False
 
 
@@ -28,10 +32,14 @@ class Survey(Listener):
     def prepare(self) -> None:
         super().prepare()
         self._portraits: dict[Track, Portrait] = {}
+        self._sealed = Counter[Track]()
 
     def review(self, audio: np.ndarray) -> None:
         super().review(audio)
+        powers = np.einsum("tm,tm->m", audio, audio)
         for person in self.tracker.people:
+            if person.home is not None and person.heard_at == self.tracker.now:
+                self._sealed[person] += powers[person.home] > (1 - _BLEED) * powers.sum()
             if person.heard <= _PORTRAYED or person not in self._portraits:
                 self._portraits[person] = self.tracker.portray(person)
         for track in self.tracker.mistaken:
@@ -50,6 +58,7 @@ class Survey(Listener):
                 person.born - round(_EARLY_S / REVIEW_S),
                 self._portraits[person]._replace(id=id, home=person.home),
                 person.mostly_music,
+                self._sealed[person] > _OFTEN * person.heard,
             )
             for id, person in enumerate(people)
         ]

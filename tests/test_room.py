@@ -177,7 +177,7 @@ def test_a_single_output_goes_to_the_talker_and_not_to_a_sound_as_loud(seed, noi
 
 @seeds
 def test_a_single_output_carries_a_command_over_a_television_from_its_first_syllable(seed, request):
-    request.applymarker(pytest.mark.xfail(seed == 1, reason="this command gains only 3.6 dB"))
+    request.applymarker(pytest.mark.xfail(seed == 1, reason="this command gains too little"))
     stage = Stage(seed)
     images = stage.meeting([(0, 17, 0), (14, 16.5, 1)])
     mix = mixed(images)

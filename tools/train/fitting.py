@@ -89,12 +89,8 @@ def train(features: np.ndarray, signals: np.ndarray, batches: int, start: Weight
     }
     for block in network.blocks:
         block.compile()
-    at_once, with_hindsight, random, losses = (
-        Synthesis(_AHEAD),
-        Synthesis(_BACK),
-        np.random.default_rng(0),
-        [],
-    )
+    at_once, with_hindsight = Synthesis(_AHEAD), Synthesis(_BACK)
+    random, losses = np.random.default_rng(0), []
     for batch in range(batches):
         steps = random.integers(len(features) - _STEPS, size=_BATCH) + np.arange(_STEPS)[:, None]
         colour = coloured(seen := torch.from_numpy(features[steps]).float(), random)

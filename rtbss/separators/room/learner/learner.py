@@ -167,10 +167,8 @@ class Learner:
         model = self._model = self._model or self._start(cast, frames)
         divided = cast[0].id if len(model.people) > len(cast) else None
         cast = cast if divided is None else [cast[0]._replace(id=id) for id in TWINS]
-        ids, homes = (
-            [each.id for each in cast],
-            [each.home if each.home in channels else channels[0] for each in cast],
-        )
+        ids = [each.id for each in cast]
+        homes = [each.home if each.home in channels else channels[0] for each in cast]
         model.improve(frames, max(1, round(self._pace)), np.array([channels.index(home) for home in homes]))
         designs = {id: design for id, design in lesson.designs.items() if id in self._ids or id < 0}
         designs |= self._fitted(model.statistics(), ids, homes, memory.clocks[model.people].tolist())

@@ -7,6 +7,7 @@ import pytest
 from room_scenes import RATE, Stage, create, decibels, energy, mixed, seeds, si_sdr, span
 
 from rtbss.lab.diarization import score_turns
+from rtbss.lab.people import Place
 from rtbss.offline import separate_stream
 
 kinds = pytest.mark.parametrize(
@@ -76,6 +77,15 @@ def test_whoever_has_been_silent_longest_gives_way(seed):
     carriers = [si_sdr([images[who]], outputs, span(start, end)).argmax() for start, end, who in script]
     assert carriers[:5] == [0, 1, 0, 1, 0]
     assert sorted(talker.output for talker in talkers[-1] if talker.output is not None) == [0, 1]
+
+
+@seeds
+def test_people_are_found_under_a_much_louder_loudspeaker_which_is_not_one(seed):
+    stage, mix = Stage(seed), meeting(seed, "calm", "square", 4)[2][span(0, 13)]
+    played = stage.voice(4, 13)
+    with create(4, 4, references=1) as room:
+        room.process(np.c_[mix + 6 * stage.image(played, Place(310, 0.2, height=0)), played])
+        assert len(room.talkers) == 4
 
 
 @seeds

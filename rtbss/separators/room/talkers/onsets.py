@@ -19,7 +19,7 @@ from rtbss.algebra.lanes import (
     total,
     zeros,
 )
-from rtbss.jit import brief_kernel
+from rtbss.jit import brief_kernel, step
 from rtbss.separators.room.grid import REVIEW
 
 _LOWEST_BIN = 5  # below 150 Hz, sound has no direction to speak of
@@ -28,8 +28,9 @@ ABOVE_FLOOR, _RISING, _FADING = 8, 1.4, 0.5
 _LEAKAGE = 1e-6  # of a frame's power: what the window spills into empty bins
 _LOADING = 0.1
 _ECHO_LEFT = 0.01  # of what a canceller removes
-_DROWNED = 4  # a bin from which it removed this many times more than is left may be all echo
-_SMOOTH, _TAIL, _ECHO, _LOWEST, _FORMER_LOWEST = range(5)
+_PESSIMISM, _MOST_LEFT = 100, 0.25  # of an echo, so many times the least leak may be left, up to this part
+_LEAK_RISE, _LEAK_FALL = 0.008, 0.07  # in a step, which keeps it near the lowest tenth
+_SMOOTH, _TAIL, _ECHO, _LOWEST, _FORMER_LOWEST, _LEAK = range(6)
 
 
 class Onsets:
@@ -46,8 +47,8 @@ class Onsets:
         """The inverse of the reverberation's coherence."""
         self.coherence = zeros((bands, channels, channels * WIDTH))
         self.usable = np.ones(channels, np.float32)
-        self._levels, self._steps = zeros((5, bins)), 0
-        self._levels[_LOWEST:] = np.inf
+        self._levels, self._steps = zeros((6, bins)), 0
+        self._levels[_LOWEST:_LEAK], self._levels[_LEAK] = np.inf, 1
         self.review()
 
     @property
@@ -126,7 +127,7 @@ def _hear(
             if spectra.shape[2] > channels:
                 removed = abs2(lanes(spectra)[t, band, channels]) * usable.sum()
                 level[_ECHO, band] = maximum(0.85 * level[_ECHO, band], removed + TINY)
-                lanes(echoing)[t, band] = level[_ECHO, band] / (level[_ECHO, band] + _DROWNED * p[band])
+                lanes(echoing)[t, band] = _echoing(p[band], level, band)
             least = (
                 maximum(ABOVE_FLOOR * floor, _RISING * level[_TAIL, band])
                 + _ECHO_LEFT * level[_ECHO, band]
@@ -141,6 +142,17 @@ def _hear(
                 for j in range(i + 1 if learning else 0):
                     lanes(coherence)[band, i, j] += fading * real(u[band, i] * conj(u[band, j]))
     return steps
+
+
+@step
+def _echoing(power: np.ndarray, level: np.ndarray, band: int) -> np.ndarray:
+    """How much of each bin may be echo, going by the least that the canceller has lately left of it."""
+    echo, leak = level[_ECHO, band], level[_LEAK, band]
+    level[_LEAK, band] = leak * (
+        1 + above(echo, power) * (_LEAK_RISE - _LEAK_FALL * above(leak * echo, power))
+    )
+    left = minimum(_PESSIMISM * leak, _MOST_LEFT) * echo
+    return left / (left + power)
 
 
 @brief_kernel

@@ -81,8 +81,8 @@ def test_whoever_has_been_silent_longest_gives_way(seed):
 
 @seeds
 def test_people_are_found_under_a_much_louder_loudspeaker_which_is_not_one(seed):
-    stage, mix = Stage(seed), meeting(seed, "calm", "square", 4)[2][span(0, 13)]
-    played = stage.voice(4, 13)
+    stage, mix = Stage(seed), meeting(seed, "calm", "square", 4)[2]
+    played = stage.voice(4, len(mix) / RATE)
     with create(4, 4, references=1) as room:
         room.process(np.c_[mix + 6 * stage.image(played, Place(310, 0.2, height=0)), played])
         assert len(room.talkers) == 4

@@ -86,7 +86,7 @@ class _Watcher(event.Listener):
         gc.disable()
         if self._told_s is None:
             self._told_s = time.monotonic()
-            log.info("compiling kernels for this machine; this happens once, and takes up to half a minute")
+            log.info("compiling kernels for this machine; this happens once, and takes about half a minute")
         elif time.monotonic() > self._told_s + _PROGRESS_S:
             self._told_s, ready = time.monotonic(), sum(bool(each.overloads) for each in _kernels)
             log.info(f"compiling: {ready} of at most {len(_kernels)} kernels are ready")
